@@ -1,0 +1,75 @@
+create type queue_ref as (id bigint, version bigint);
+
+-- One commit for many callers. Locks that block come first, each kind in key order (groups,
+-- deduplication keys, messages) and claims come last, so gateways cannot deadlock.
+--
+-- If a queue has changed or gone, nothing is done and `stale` lists the references at fault.
+create function batch_run(
+    queues queue_ref[],
+    groups group_ref[],
+    sends send[],
+    any_keyed boolean,
+    settles settle[],
+    ungrouped_claims claim[],
+    grouped_claims claim[],
+    hide_for bigint[],
+    rooms integer[],
+    attempts attempt[],
+    out stale queue_ref[],
+    out written_at bigint,
+    out claimed_at bigint,
+    out holders key_holder[],
+    out verdicts integer[],
+    out messages leased[],
+    out wakes wake[]
+) language plpgsql as $$
+declare
+    durability text := make_durable();
+    picks pick[];
+    served group_ref[];
+    c claim;
+    turn record;
+begin
+    select array_agg(r) into stale
+    from unnest(queues) r
+    where r.version is distinct from (select version from queue where id = r.id);
+    if stale is not null then
+        return;
+    end if;
+
+    if cardinality(groups) > 0 then
+        perform group_lock(groups, clock());
+    end if;
+    written_at := clock();
+    if any_keyed then
+        holders := send_deduplicate(sends, written_at);
+    end if;
+    if cardinality(sends) > 0 then
+        perform send_insert(sends, written_at);
+    end if;
+    if cardinality(settles) > 0 then
+        verdicts := settle_all(settles, written_at);
+    end if;
+    if cardinality(groups) > 0 then
+        wakes := group_refresh(groups, written_at, false);
+    end if;
+
+    claimed_at := clock();
+    if cardinality(ungrouped_claims) > 0 then
+        picks := claim_pick_ungrouped(ungrouped_claims, claimed_at);
+    end if;
+    foreach c in array grouped_claims loop
+        turn := claim_pick_grouped(c, rooms, claimed_at);
+        picks := picks || turn.picks;
+        served := served || turn.served;
+    end loop;
+    if picks is not null then
+        messages := claim_lease(picks, hide_for, claimed_at);
+        if cardinality(attempts) > 0 then
+            perform claim_record_attempts(attempts, messages, claimed_at);
+        end if;
+    end if;
+    if served is not null then
+        wakes := wakes || group_refresh(served, claimed_at, true);
+    end if;
+end $$;

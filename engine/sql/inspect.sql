@@ -1,0 +1,85 @@
+-- Reads that run outside the shared lane, because their cost depends on the table's state.
+
+create type probe as (queue_id bigint, version bigint, store_id bigint, cutoff bigint, bands smallint[]);
+
+-- Scans each band from its very start for the first message or group that is ready by `horizon` from
+-- now, and times the scan. `heads` is null if the queue has changed.
+create function inspect_heads(probes probe[], horizon bigint)
+returns table (now bigint, heads bigint[], took bigint) language plpgsql as $$
+declare
+    p probe;
+begin
+    foreach p in array probes loop
+        now := clock();
+        select array_agg(case
+            when is_grouped(b) then (
+                select ready_at from message_group
+                where store_id = p.store_id and band = b and band >= 0 and ready_at <= now + horizon
+                order by ready_at limit 1)
+            else (
+                select visible_at from message
+                where store_id = p.store_id and band = b and band >= 0 and visible_at <= now + horizon
+                  and expiry(expires_at, retained_from, p.cutoff, now) > now
+                order by visible_at limit 1)
+            end)
+        into heads
+        from unnest(p.bands) b
+        where p.version = (select version from queue where id = p.queue_id);
+        took := clock() - now;
+        return next;
+    end loop;
+end $$;
+
+-- Counts at most `cap` live messages whose visible time is in a range. `more` says that it stopped.
+create function inspect_range(p probe, after bigint, until bigint, cap bigint, now bigint,
+                              out received bigint, out unreceived bigint, out more boolean)
+language plpgsql as $$
+begin
+    select count(*) filter (where live and receive_count > 0), count(*) filter (where live and receive_count = 0),
+           count(*) > cap
+    into received, unreceived, more
+    from (
+        select m.* from unnest(p.bands) b
+        cross join lateral (
+            select receive_count, expiry(expires_at, retained_from, p.cutoff, now) > now as live from message
+            where store_id = p.store_id and band = b and band >= 0 and visible_at > after and visible_at <= until
+            limit cap + 1
+        ) m
+        limit cap + 1
+    ) m;
+end $$;
+
+-- Exact up to the caps. Beyond them the store's totals stand in, with the caller's `unflushed` change.
+create function inspect_counts(p probe, ready_cap bigint, hidden_cap bigint, unflushed bigint,
+                               out ready bigint, out in_flight bigint, out delayed bigint)
+language plpgsql as $$
+declare
+    now bigint := clock();
+    visible record := inspect_range(p, 0, now, ready_cap, now);
+    hidden record := inspect_range(p, now, 9223372036854775807, hidden_cap, now);
+    totals store;
+begin
+    ready := visible.received + visible.unreceived;
+    in_flight := hidden.received;
+    delayed := hidden.unreceived;
+    select * into totals from store where id = p.store_id;
+    if hidden.more then
+        in_flight := greatest(in_flight, totals.in_flight);
+        delayed := greatest(delayed, totals.delayed);
+    end if;
+    if visible.more then
+        ready := greatest(ready, totals.messages + unflushed - in_flight - delayed);
+    end if;
+end $$;
+
+-- Uses message_leased.
+create function inspect_payloads(store bigint, ids uuid[]) returns table (id uuid, payload bytea)
+language plpgsql as $$
+begin
+    return query
+    select i.id, m.payload
+    from unnest(ids) i (id)
+    cross join lateral (
+        select m.payload from message m where store_id = store and m.id = i.id and lease > 0 limit 1
+    ) m;
+end $$;

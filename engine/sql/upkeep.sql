@@ -1,0 +1,156 @@
+-- Background work. Each call does a bounded amount, and any number of gateways may call at once.
+
+create type store_change as (store_id bigint, messages bigint, bytes bigint);
+
+-- A deep store is surveyed less often, so that surveys take a small, fixed share of the time.
+create function upkeep_next_survey(surveyed_at bigint, messages bigint, now bigint) returns bigint
+language sql immutable as $$
+    select greatest(now + seconds(4), surveyed_at + messages * 30000)
+$$;
+
+create function upkeep_add_changes(changes store_change[]) returns void language plpgsql as $$
+declare
+    now bigint := clock();
+    c store_change;
+begin
+    for c in select * from unnest(changes) order by store_id loop
+        update store set
+            messages = messages + c.messages,
+            bytes = bytes + c.bytes,
+            touched_at = now,
+            survey_due_at = least(survey_due_at, upkeep_next_survey(surveyed_at, messages, now))
+        where id = c.store_id;
+    end loop;
+end $$;
+
+create type survey as (
+    started_at bigint,
+    band smallint,
+    visible_at bigint,
+    messages bigint,
+    bytes bigint,
+    in_flight bigint,
+    delayed bigint,
+    first_expiry bigint
+);
+
+create type surveyed_message as (tid tid, group_key bigint, band smallint, expired boolean);
+
+-- Takes the most overdue store and reads its next `size` messages: counts the live ones, deletes the
+-- expired ones (all, in a discarded store), and gives an ordered queue's waiting messages its present
+-- delay. Uses message_visible. Returns whether there was a store.
+create function upkeep_survey(size integer, out worked boolean, out wakes wake[]) language plpgsql as $$
+declare
+    now bigint := clock();
+    s store;
+    q queue;
+    ordered boolean;
+    cutoff bigint;
+    queue_delay bigint;
+    pass survey;
+    step record;
+    groups group_ref[];
+    removed record;
+    quiet boolean;
+begin
+    select * into s from store where survey_due_at <= now order by survey_due_at limit 1 for update skip locked;
+    worked := found;
+    if not worked then
+        return;
+    end if;
+    select * into q from queue where id = s.queue_id and s.discarded_at is null;
+    ordered := q.settings -> 'ordering' <> 'null';
+    cutoff := greatest(q.expired_before, now - seconds((q.settings ->> 'retention_seconds')::bigint));
+    queue_delay := seconds((q.settings ->> 'delay_seconds')::bigint);
+    pass := jsonb_populate_record(row(now, 0, 0, 0, 0, 0, 0, null)::survey, s.survey);
+
+    with seen as (
+        select ctid, band, visible_at, group_key, receive_count, octet_length(payload) as bytes,
+               case when q.id is null then 0 else expiry(expires_at, retained_from, cutoff, now) end as expiry,
+               ordered and lease = 0 and greatest(visible_at, sent_at + queue_delay) > now
+                   and abs(visible_at - sent_at - queue_delay) > 1000000 as mistimed
+        from message
+        where store_id = s.id and band >= 0 and (band, visible_at) > (pass.band, pass.visible_at)
+        order by band, visible_at
+        fetch first (size) rows with ties
+    )
+    select count(*) >= size as more,
+           max(array[band, visible_at]) as last,
+           count(*) filter (where expiry > now) as messages,
+           coalesce(sum(bytes) filter (where expiry > now), 0) as bytes,
+           count(*) filter (where expiry > now and visible_at > now and receive_count > 0) as in_flight,
+           count(*) filter (where expiry > now and visible_at > now and receive_count = 0) as delayed,
+           min(expiry) filter (where expiry > now) as first_expiry,
+           array_agg(row(ctid, group_key, band, expiry <= now)::surveyed_message)
+               filter (where expiry <= now or mistimed) as work
+    into step from seen;
+
+    select array_agg(distinct row(s.id, group_key, band, ordered, cutoff)::group_ref) into groups
+    from unnest(step.work) where group_key is not null and q.id is not null;
+    perform group_lock(groups, now);
+    -- The conditions are checked again, since a row's address may have been reused.
+    with gone as (
+        delete from message where ctid = any (array(
+            select ctid from message
+            where ctid = any (array(select tid from unnest(step.work) where expired)) and store_id = s.id
+              and (q.id is null or expiry(expires_at, retained_from, cutoff, now) <= now)
+            for update skip locked))
+        returning octet_length(payload) as bytes
+    )
+    select count(*) as messages, coalesce(sum(bytes), 0) as bytes into removed from gone;
+    update message set visible_at = sent_at + queue_delay
+    where ctid = any (array(select tid from unnest(step.work) where not expired)) and store_id = s.id and lease = 0;
+    wakes := group_refresh(groups, now, false);
+
+    pass := row(pass.started_at, coalesce(step.last[1], pass.band), coalesce(step.last[2], pass.visible_at),
+                pass.messages + step.messages, pass.bytes + step.bytes, pass.in_flight + step.in_flight,
+                pass.delayed + step.delayed, least(pass.first_expiry, step.first_expiry));
+    if q.id is null and not step.more then
+        delete from message_group where ctid = any (array(
+            select ctid from message_group where store_id = s.id limit size for update skip locked));
+        step.more := found;
+    end if;
+
+    if step.more then
+        update store set messages = messages - removed.messages, bytes = bytes - removed.bytes,
+                         survey = to_jsonb(pass), survey_due_at = now
+        where id = s.id;
+    -- A send that began before the purge may commit after it, so a discarded store is checked again.
+    elsif s.discarded_at < now - seconds(3600) then
+        delete from store where id = s.id;
+    else
+        -- Gateways add their changes within a second or so; totals are replaced only when none is on its way.
+        quiet := s.touched_at < pass.started_at - seconds(3) or q.id is null;
+        update store set
+            messages = case when quiet then pass.messages else messages - removed.messages end,
+            bytes = case when quiet then pass.bytes else bytes - removed.bytes end,
+            in_flight = pass.in_flight,
+            delayed = pass.delayed,
+            surveyed_at = now,
+            survey = null,
+            survey_due_at = case
+                -- The split between hidden and visible changes with time alone.
+                when not quiet or pass.in_flight + pass.delayed > 10000
+                    then upkeep_next_survey(now, pass.messages, now)
+                else greatest(upkeep_next_survey(now, pass.messages, now),
+                              least(pass.first_expiry, now + seconds(600) + pass.messages * 1000000))
+                end
+        where id = s.id;
+    end if;
+end $$;
+
+-- Returns whether there may be more to delete.
+create function upkeep_forget(size integer) returns boolean language plpgsql as $$
+declare
+    now bigint := clock();
+    keys integer;
+    attempts integer;
+begin
+    delete from deduplication where ctid = any (array(
+        select ctid from deduplication where expires_at <= now order by expires_at limit size for update skip locked));
+    get diagnostics keys = row_count;
+    delete from receive_attempt where ctid = any (array(
+        select ctid from receive_attempt where expires_at <= now order by expires_at limit size for update skip locked));
+    get diagnostics attempts = row_count;
+    return size in (keys, attempts);
+end $$;

@@ -1,0 +1,135 @@
+//! One region's database, and this gateway's caches and tasks for it.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::Duration;
+
+use tokio::sync::Notify;
+use tokio_util::sync::CancellationToken;
+use uuid::Uuid;
+
+use crate::commit::{self, Backlog};
+use crate::database::schema::{self, sql};
+use crate::database::{Connector, Database};
+use crate::queue::{self, Catalog, Outbox, Prober};
+use crate::time::DatabaseClock;
+use crate::{DatabaseUrl, Error, Keyring, Result, upkeep};
+
+const POOL_CONNECTIONS: usize = 8;
+const RETRY_PAUSE: Duration = Duration::from_secs(1);
+
+pub struct Cell {
+    pub(crate) region: String,
+    /// New for each process.
+    pub(crate) gateway_id: Uuid,
+    pub(crate) keyring: Arc<Keyring>,
+    pub(crate) clock: DatabaseClock,
+    pub(crate) connector: Connector,
+    pub(crate) catalog: Catalog,
+    pub(crate) backlog: Backlog,
+    pub(crate) outbox: Outbox,
+    pub(crate) prober: Prober,
+    pub(crate) upkeep_due: Notify,
+    pub(crate) move_tasks_due: Notify,
+    pub(crate) flushing_totals: tokio::sync::Mutex<()>,
+    /// Kept apart from the lanes' connections, so that neither can starve the other.
+    database: Database,
+    prepared: AtomicBool,
+    stopped: CancellationToken,
+}
+
+impl Cell {
+    /// Fails only if the operator must change something. A database that is down is tried again in the
+    /// background, so that it does not keep other regions from starting.
+    pub async fn open(
+        region: &str,
+        url: &DatabaseUrl,
+        keyring: Arc<Keyring>,
+        gateway_id: Uuid,
+    ) -> Result<Arc<Self>> {
+        let connector = Connector::new(url)?;
+        let cell = Arc::new(Self {
+            region: region.into(),
+            gateway_id,
+            keyring,
+            clock: DatabaseClock::new(),
+            database: Database::new(&connector, POOL_CONNECTIONS),
+            connector,
+            catalog: Catalog::default(),
+            backlog: Backlog::default(),
+            outbox: Outbox::default(),
+            prober: Prober::default(),
+            upkeep_due: Notify::new(),
+            move_tasks_due: Notify::new(),
+            flushing_totals: Default::default(),
+            prepared: AtomicBool::new(false),
+            stopped: CancellationToken::new(),
+        });
+        match cell.start().await {
+            Ok(()) => {}
+            Err(error @ Error::Misconfigured(_)) => return Err(error),
+            Err(error) => {
+                tracing::warn!(region, %error, "the region starts once its database answers");
+                cell.spawn(cell.clone().keep_starting(error));
+            }
+        }
+        Ok(cell)
+    }
+
+    async fn keep_starting(self: Arc<Self>, mut last_error: Error) {
+        loop {
+            tokio::time::sleep(RETRY_PAUSE).await;
+            let Err(error) = self.start().await else {
+                return tracing::info!(region = self.region, "the region has started");
+            };
+            if error != last_error {
+                tracing::warn!(region = self.region, %error, "the region cannot start yet");
+                last_error = error;
+            }
+        }
+    }
+
+    async fn start(self: &Arc<Self>) -> Result<()> {
+        schema::prepare_region(&self.connector, &self.region).await?;
+        self.read_clock().await?;
+        self.prepared.store(true, Relaxed);
+        commit::start_lanes(self);
+        queue::start_tasks(self);
+        upkeep::start(self);
+        Ok(())
+    }
+
+    /// Whether the database answers now.
+    pub async fn check(&self) -> Result<()> {
+        self.database()?;
+        self.read_clock().await
+    }
+
+    async fn read_clock(&self) -> Result<()> {
+        self.clock.observe(self.database.one(sql!("select routines.clock()"), &[]).await?.get(0));
+        Ok(())
+    }
+
+    /// Finishes the writes already accepted, and ends the background tasks.
+    pub async fn close(&self) {
+        self.backlog.drained().await;
+        self.stopped.cancel();
+        if self.database().is_ok() {
+            // Other gateways make up for either of these by themselves, only later.
+            _ = self.flush_totals().await;
+            _ = self.flush_outbox().await;
+        }
+    }
+
+    pub(crate) fn database(&self) -> Result<&Database> {
+        match self.prepared.load(Relaxed) {
+            true => Ok(&self.database),
+            false => Err(Error::Unavailable("the region has not started".into())),
+        }
+    }
+
+    /// Runs a task until the cell closes. It may be stopped at any `.await`.
+    pub(crate) fn spawn(&self, task: impl Future<Output = ()> + Send + 'static) {
+        tokio::spawn(self.stopped.clone().run_until_cancelled_owned(task));
+    }
+}

@@ -1,0 +1,217 @@
+//! Lays a batch's operations out as the arguments of `sql/batch.sql`, and runs it.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use postgres_types::FromSqlOwned;
+use tokio_postgres::Row;
+
+use super::rows::*;
+use super::{Claim, ClaimReply, Operation, Write};
+use crate::database::Database;
+use crate::database::schema::sql;
+use crate::queue::{Honour, Queue, Scan};
+use crate::{Cell, Result, Time};
+
+pub(super) struct Batch {
+    pub writes: Vec<Write>,
+    pub claims: Vec<QueueClaim>,
+    /// The versions that the batch assumes.
+    queues: Vec<QueueRef>,
+    now: Time,
+}
+
+/// All of one queue's claims, merged: `SKIP LOCKED` does not skip a transaction's own locks.
+pub(super) struct QueueClaim {
+    pub queue: Arc<Queue>,
+    /// Each claim, with the number of slots that it was given.
+    pub claims: Vec<(Claim, usize)>,
+    pub scan: Scan,
+}
+
+pub(super) struct Output {
+    pub stale: Vec<QueueRef>,
+    pub written_at: Time,
+    pub claimed_at: Time,
+    pub holders: Vec<KeyHolder>,
+    pub verdicts: Vec<i32>,
+    pub messages: Vec<Leased>,
+    pub wakes: Vec<Wake>,
+}
+
+impl Batch {
+    /// Returns `None` if nothing is left to do.
+    pub fn plan(operations: Vec<Operation>, cell: &Cell) -> Option<Self> {
+        let mut queues: Vec<QueueRef> =
+            operations.iter().flat_map(Operation::queues).map(QueueRef::from).collect();
+        queues.sort_unstable();
+        queues.dedup();
+
+        let mut writes = Vec::with_capacity(operations.len());
+        let mut by_queue: HashMap<QueueRef, Vec<Claim>> = HashMap::new();
+        for operation in operations {
+            match operation {
+                Operation::Write(write) => writes.push(write),
+                // The caller may have been woken for a message, so another takes its place.
+                Operation::Claim(claim) if claim.reply.is_closed() => {
+                    cell.wake(&claim.queue.state, claim.wanted)
+                }
+                Operation::Claim(claim) => by_queue.entry((&claim.queue).into()).or_default().push(claim),
+            }
+        }
+        let claims: Vec<_> = by_queue.into_values().filter_map(QueueClaim::plan).collect();
+        (!writes.is_empty() || !claims.is_empty()).then(|| Self {
+            writes,
+            claims,
+            queues,
+            now: cell.clock.now(),
+        })
+    }
+
+    pub fn into_operations(self) -> Vec<Operation> {
+        let claims = self
+            .claims
+            .into_iter()
+            .flat_map(|merged| merged.claims)
+            .map(|(claim, _)| Operation::Claim(claim));
+        self.writes.into_iter().map(Operation::Write).chain(claims).collect()
+    }
+
+    pub async fn execute(&self, database: &Database) -> Result<Output> {
+        let sends: Vec<&SendRow> = self.writes.iter().flat_map(|write| &write.sends).collect();
+        let any_keyed = sends.iter().any(|send| send.deduplication_key.is_some());
+        let slots = Slots::lay_out(&self.claims, self.now);
+        let row = database
+            .one(
+                sql!("select * from routines.batch_run($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)"),
+                &[
+                    &self.queues,
+                    &self.groups(),
+                    &sends,
+                    &any_keyed,
+                    &self.settles(),
+                    &slots.ungrouped,
+                    &slots.grouped,
+                    &slots.hide_for,
+                    &slots.rooms,
+                    &slots.attempts,
+                ],
+            )
+            .await?;
+        Ok(Output {
+            stale: column(&row, 0),
+            written_at: column(&row, 1),
+            claimed_at: column(&row, 2),
+            holders: column(&row, 3),
+            verdicts: column(&row, 4),
+            messages: column(&row, 5),
+            wakes: column(&row, 6),
+        })
+    }
+
+    /// Every group that the writes touch, once.
+    fn groups(&self) -> Vec<GroupRef> {
+        let mut groups = Vec::new();
+        for write in &self.writes {
+            let sent = write.sends.iter().map(|send| (send.group_key, send.band));
+            let settled = write.settles.iter().map(|settle| (settle.lease.group_key, settle.lease.band));
+            for (group_key, band) in sent.chain(settled).filter_map(|(key, band)| Some((key?, band))) {
+                for queue in [&write.queue].into_iter().chain(&write.destination) {
+                    let (store_id, ordered, cutoff) =
+                        (queue.store_id, queue.is_ordered(), queue.cutoff(self.now));
+                    groups.push(GroupRef { store_id, group_key, band, ordered, cutoff });
+                }
+            }
+        }
+        // A release may carry outdated settings; the earlier cutoff drops no live message.
+        groups.sort_unstable();
+        groups.dedup_by_key(|group| (group.store_id, group.group_key, group.band));
+        groups
+    }
+
+    fn settles(&self) -> Vec<SettleRow<'_>> {
+        let rows = self.writes.iter().flat_map(|write| {
+            write.settles.iter().map(|settle| SettleRow {
+                store_id: write.queue.store_id,
+                id: settle.lease.id,
+                lease: (settle.honour != Honour::Any).then_some(settle.lease.version),
+                must_be_hidden: settle.honour == Honour::Held,
+                cutoff: write.queue.cutoff(self.now),
+                change: settle.change.as_ref(),
+                destination: settle.destination.as_ref(),
+            })
+        });
+        rows.collect()
+    }
+}
+
+fn column<T: FromSqlOwned + Default>(row: &Row, index: usize) -> T {
+    row.get::<_, Option<T>>(index).unwrap_or_default()
+}
+
+impl QueueClaim {
+    fn plan(claims: Vec<Claim>) -> Option<Self> {
+        let queue = claims.first()?.queue.clone();
+        let scan = Scan::begin(&queue, claims.iter().map(|claim| claim.wanted).sum());
+        let mut slots_left = scan.slots;
+        let mut given = Vec::with_capacity(claims.len());
+        for claim in claims {
+            let slots = claim.wanted.min(slots_left);
+            slots_left -= slots;
+            match slots {
+                0 => _ = claim.reply.send(Ok(ClaimReply::Recount)),
+                _ => given.push((claim, slots)),
+            }
+        }
+        (!given.is_empty()).then_some(Self { queue, claims: given, scan })
+    }
+}
+
+/// Slots are numbered from 1, in the order of the queues and then of their claims.
+#[derive(Default)]
+struct Slots<'a> {
+    ungrouped: Vec<ClaimRow<'a>>,
+    grouped: Vec<ClaimRow<'a>>,
+    hide_for: Vec<i64>,
+    rooms: Vec<i32>,
+    attempts: Vec<AttemptRow>,
+}
+
+impl<'a> Slots<'a> {
+    fn lay_out(claims: &'a [QueueClaim], now: Time) -> Self {
+        let mut all = Self::default();
+        for QueueClaim { queue, claims, scan } in claims {
+            let store_id = queue.store_id;
+            let row = ClaimRow {
+                store_id,
+                ordered: queue.is_ordered(),
+                cutoff: queue.cutoff(now),
+                bands: &scan.bands,
+                cursors: &scan.cursors,
+                first_slot: all.next_slot(),
+                slots: scan.slots as i32,
+            };
+            match scan.bands.iter().any(|band| band.is_grouped()) {
+                true => all.grouped.push(row),
+                false => all.ungrouped.push(row),
+            }
+            for (claim, slots) in claims {
+                let first_slot = all.next_slot();
+                all.hide_for.extend(std::iter::repeat_n(claim.hide_for, *slots));
+                all.rooms.extend((1..=*slots as i32).rev());
+                let last_slot = all.next_slot() - 1;
+                all.attempts.extend(claim.attempt_key.map(|key| AttemptRow {
+                    store_id,
+                    key,
+                    first_slot,
+                    last_slot,
+                }));
+            }
+        }
+        all
+    }
+
+    fn next_slot(&self) -> i32 {
+        self.hide_for.len() as i32 + 1
+    }
+}

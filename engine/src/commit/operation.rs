@@ -1,0 +1,98 @@
+//! What one caller asks of a batch.
+
+use std::sync::Arc;
+
+use tokio::sync::oneshot;
+use tokio::time::Instant;
+use uuid::Uuid;
+
+use super::rows::{ChangeRow, KeyHolder, MoveRow, SendRow, Verdict};
+use crate::queue::{Claimed, Honour, Lease, Queue};
+use crate::{Error, Result, Time};
+
+pub(crate) enum Operation {
+    Write(Write),
+    Claim(Claim),
+}
+
+pub(crate) struct Write {
+    pub queue: Arc<Queue>,
+    /// Where this write's moves go.
+    pub destination: Option<Arc<Queue>>,
+    pub sends: Vec<SendRow>,
+    pub settles: Vec<Settle>,
+    /// Absent for a release, which nobody waits for, and which holds whatever became of the queue.
+    pub reply: Option<oneshot::Sender<Result<Written>>>,
+}
+
+/// With neither a change nor a move, a delete.
+pub(crate) struct Settle {
+    pub lease: Lease,
+    pub honour: Honour,
+    pub change: Option<ChangeRow>,
+    pub destination: Option<MoveRow>,
+}
+
+pub(crate) struct Written {
+    pub at: Time,
+    /// For each send that has a deduplication key, the message that holds the key.
+    pub holders: Vec<Option<KeyHolder>>,
+    pub verdicts: Vec<Verdict>,
+}
+
+pub(crate) struct Claim {
+    /// Orders the queue's waiting claims, oldest first.
+    pub ticket: u64,
+    pub queue: Arc<Queue>,
+    pub wanted: usize,
+    pub hide_for: i64,
+    pub attempt_key: Option<Uuid>,
+    /// A claim that finds nothing waits until then.
+    pub deadline: Instant,
+    pub reply: oneshot::Sender<Result<ClaimReply>>,
+}
+
+pub(crate) enum ClaimReply {
+    Messages(Claimed),
+    Empty,
+    /// The queue's messages in flight must be counted before any more are claimed.
+    Recount,
+}
+
+impl Operation {
+    pub fn queue(&self) -> &Arc<Queue> {
+        match self {
+            Self::Write(write) => &write.queue,
+            Self::Claim(claim) => &claim.queue,
+        }
+    }
+
+    /// The queues that must be unchanged for this operation to hold.
+    pub fn queues(&self) -> impl Iterator<Item = &Arc<Queue>> {
+        let (queue, destination) = match self {
+            Self::Write(write) => (write.reply.as_ref().map(|_| &write.queue), write.destination.as_ref()),
+            Self::Claim(claim) => (Some(&claim.queue), None),
+        };
+        queue.into_iter().chain(destination)
+    }
+
+    pub fn rows(&self) -> usize {
+        match self {
+            Self::Write(write) => (write.sends.len() + write.settles.len()).max(1),
+            Self::Claim(claim) => claim.wanted,
+        }
+    }
+
+    pub fn bytes(&self) -> usize {
+        let Self::Write(write) = self else { return 0 };
+        let changed = write.settles.iter().filter_map(|settle| settle.change.as_ref()?.payload.as_ref());
+        write.sends.iter().map(|send| &send.payload).chain(changed).map(|payload| payload.0.len()).sum()
+    }
+
+    pub fn fail(self, error: Error) {
+        match self {
+            Self::Write(write) => _ = write.reply.map(|reply| reply.send(Err(error))),
+            Self::Claim(claim) => _ = claim.reply.send(Err(error)),
+        }
+    }
+}

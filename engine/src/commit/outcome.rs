@@ -1,0 +1,128 @@
+//! After a commit: answers each caller, and tells cursors, totals and waiters what changed. This is the
+//! lane's job because a caller may have gone.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+use std::time::Duration;
+
+use uuid::Uuid;
+
+use super::batch::{Batch, Output, QueueClaim};
+use super::rows::{KeyHolder, Leased, Verdict};
+use super::{ClaimReply, Write, Written};
+use crate::queue::{Band, Claimed, ScanResult};
+use crate::{Cell, Time};
+
+impl Batch {
+    pub fn distribute(self, mut output: Output, cell: &Arc<Cell>) {
+        cell.clock.observe(output.claimed_at);
+        let mut news = News { cell, claimed_at: output.claimed_at, drained: HashSet::new() };
+
+        output.messages.sort_unstable_by_key(|message| message.slot);
+        let mut messages = output.messages.into_iter().peekable();
+        let mut last_slot = 0;
+        for claim in self.claims {
+            last_slot += claim.scan.slots as i32;
+            let found =
+                std::iter::from_fn(|| messages.next_if(|message| message.slot <= last_slot)).collect();
+            news.deal(claim, found);
+        }
+
+        let holders = output.holders.into_iter().map(|holder| (holder.key, holder)).collect();
+        let mut verdicts = output.verdicts.into_iter().map(Verdict::from);
+        for write in self.writes {
+            let verdicts = verdicts.by_ref().take(write.settles.len()).collect();
+            news.conclude(write, output.written_at, &holders, verdicts);
+        }
+        for wake in output.wakes {
+            news.announce(wake.store_id, wake.band, wake.at, 1);
+        }
+    }
+}
+
+struct News<'a> {
+    cell: &'a Arc<Cell>,
+    claimed_at: Time,
+    /// Stores in which this batch's claims took everything that was ready.
+    drained: HashSet<i64>,
+}
+
+impl News<'_> {
+    fn announce(&self, store_id: i64, band: Band, at: Time, count: u32) {
+        if at >= self.claimed_at || !self.drained.contains(&store_id) {
+            self.cell.announce(store_id, band, at, if at <= self.claimed_at { count } else { 0 });
+        }
+    }
+
+    /// The database announces grouped messages itself, since only it knows whether their group is free.
+    fn announce_messages(&self, store_id: i64, messages: impl Iterator<Item = (Band, Time)>) {
+        let mut messages = messages.filter(|(band, _)| !band.is_grouped()).peekable();
+        while let Some(first) = messages.next() {
+            let alike = std::iter::from_fn(|| messages.next_if_eq(&first)).count();
+            self.announce(store_id, first.0, first.1, 1 + alike as u32);
+        }
+    }
+
+    fn deal(&mut self, QueueClaim { queue, claims, scan }: QueueClaim, found: Vec<Leased>) {
+        let filled = found.len() == scan.slots;
+        let stopped_at = found.last().filter(|_| filled).map(|last| (last.band, last.ready_at));
+        let result = ScanResult { now: self.claimed_at, claimed: found.len(), stopped_at };
+        let leases: Vec<_> = found.iter().map(|message| (message.band, message.visible_at)).collect();
+
+        let mut found = found.into_iter();
+        let (mut served, mut unserved) = (Vec::with_capacity(claims.len()), Vec::new());
+        for (claim, slots) in claims {
+            match found.len() {
+                0 => unserved.push(claim),
+                _ => served.push((
+                    claim.reply,
+                    Claimed::new(self.cell, claim.queue, found.by_ref().take(slots).collect()),
+                )),
+            }
+        }
+        scan.finish(result, unserved, self.cell);
+        if !filled {
+            self.drained.insert(queue.store_id);
+        }
+        self.announce_messages(queue.store_id, leases.into_iter());
+        for (reply, claimed) in served {
+            // If the caller has gone, dropping the messages releases them.
+            _ = reply.send(Ok(ClaimReply::Messages(claimed)));
+        }
+    }
+
+    fn conclude(&self, write: Write, at: Time, holders: &HashMap<Uuid, KeyHolder>, verdicts: Vec<Verdict>) {
+        let Write { queue, destination, sends, settles, reply } = write;
+        let after = |nanos: i64| at + Duration::from_nanos(nanos as u64);
+
+        let holders: Vec<_> =
+            sends.iter().map(|send| holders.get(&send.deduplication_key?).copied()).collect();
+        let stored = sends
+            .iter()
+            .zip(&holders)
+            .filter(|(send, holder)| holder.is_none_or(|h| h.message_id == send.id));
+        if !sends.is_empty() {
+            let bytes = stored.clone().map(|(send, _)| send.payload.0.len() as i64).sum();
+            queue.state.record(stored.clone().count() as i64, bytes, 0);
+            self.announce_messages(queue.store_id, stored.map(|(send, _)| (send.band, after(send.delay))));
+        }
+
+        for (settle, verdict) in settles.iter().zip(&verdicts) {
+            let Verdict::Done { stored_bytes } = *verdict else { continue };
+            let band = settle.lease.band;
+            if let Some(change) = &settle.change {
+                let growth =
+                    change.payload.as_ref().map_or(0, |payload| payload.0.len() as i64 - stored_bytes);
+                queue.state.record(0, growth, i64::from(change.hide_for == 0));
+                self.announce_messages(queue.store_id, [(band, after(change.hide_for))].into_iter());
+                continue;
+            }
+            queue.state.record(-1, -stored_bytes, 1);
+            if let Some(destination) = &destination {
+                destination.state.record(1, stored_bytes, 0);
+                self.announce_messages(destination.store_id, [(band, at)].into_iter());
+            }
+        }
+        _ = reply.map(|reply| reply.send(Ok(Written { at, holders, verdicts })));
+    }
+}

@@ -1,0 +1,186 @@
+//! Pooled connections on which every call has a deadline, and every failure says whether the call may
+//! have taken effect.
+
+mod connect;
+pub(crate) mod schema;
+mod tls;
+mod url;
+
+use std::time::Duration;
+
+use deadpool_postgres::{Manager, ManagerConfig, Object, Pool, PoolError, Runtime, TimeoutType};
+use postgres_types::ToSql;
+use tokio_postgres::Row;
+
+pub(crate) use self::connect::Connector;
+pub use self::url::DatabaseUrl;
+use crate::{Error, Result};
+
+const CALL_DEADLINE: Duration = Duration::from_secs(10);
+const POOL_WAIT: Duration = Duration::from_secs(4);
+/// Callers beyond this many are refused at once.
+const MOST_WAITING: usize = 2048;
+
+pub(crate) type Params<'a> = &'a [&'a (dyn ToSql + Sync)];
+
+#[derive(Clone)]
+pub(crate) struct Database {
+    pool: Pool,
+}
+
+impl Database {
+    pub fn new(connector: &Connector, connections: usize) -> Self {
+        let manager = Manager::from_connect(Default::default(), connector.clone(), ManagerConfig::default());
+        let pool = Pool::builder(manager)
+            .max_size(connections)
+            .runtime(Runtime::Tokio1)
+            .wait_timeout(Some(POOL_WAIT))
+            .create_timeout(Some(connect::CONNECT_DEADLINE))
+            .build()
+            .expect("a runtime is set");
+        Self { pool }
+    }
+
+    pub async fn session(&self) -> Result<Session> {
+        if self.pool.status().waiting > MOST_WAITING {
+            return Err(Error::Overloaded);
+        }
+        let client = self.pool.get().await.map_err(|error| match error {
+            PoolError::Timeout(TimeoutType::Wait) => Error::Overloaded,
+            PoolError::Backend(error) => Error::Unavailable(describe(&error)),
+            other => Error::Unavailable(other.to_string()),
+        })?;
+        Ok(Session {
+            client: Some(client),
+            pool: self.pool.clone(),
+            condition: Condition::Idle,
+            in_transaction: false,
+        })
+    }
+
+    /// A durable transaction, rolled back unless it is committed.
+    pub async fn transaction(&self) -> Result<Session> {
+        let mut session = self.session().await?;
+        session.in_transaction = true;
+        session.script(concat!("begin; ", include_str!("../../sql/transaction.sql"))).await?;
+        Ok(session)
+    }
+
+    pub async fn query(&self, sql: &str, params: Params<'_>) -> Result<Vec<Row>> {
+        self.session().await?.query(sql, params).await
+    }
+
+    pub async fn one(&self, sql: &str, params: Params<'_>) -> Result<Row> {
+        self.session().await?.one(sql, params).await
+    }
+
+    /// One statement in a durable transaction of its own.
+    pub async fn write(&self, sql: &str, params: Params<'_>) -> Result<Vec<Row>> {
+        let mut transaction = self.transaction().await?;
+        let rows = transaction.query(sql, params).await?;
+        transaction.commit().await?;
+        Ok(rows)
+    }
+}
+
+pub(crate) struct Session {
+    client: Option<Object>,
+    pool: Pool,
+    condition: Condition,
+    in_transaction: bool,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Condition {
+    Idle,
+    /// Dropping a call's future does not stop the call.
+    Busy,
+    Broken,
+}
+
+impl Session {
+    pub async fn query(&mut self, sql: &str, params: Params<'_>) -> Result<Vec<Row>> {
+        self.condition = Condition::Busy;
+        let client = self.client();
+        let call = async { client.query(&client.prepare_cached(sql).await?, params).await };
+        let result = tokio::time::timeout(CALL_DEADLINE, call).await;
+        self.conclude(result.ok())
+    }
+
+    pub async fn optional(&mut self, sql: &str, params: Params<'_>) -> Result<Option<Row>> {
+        Ok(self.query(sql, params).await?.pop())
+    }
+
+    pub async fn one(&mut self, sql: &str, params: Params<'_>) -> Result<Row> {
+        self.optional(sql, params).await?.ok_or_else(|| Error::Aborted("a row is missing".into()))
+    }
+
+    pub async fn commit(mut self) -> Result<()> {
+        self.in_transaction = false;
+        self.script("commit").await
+    }
+
+    async fn script(&mut self, sql: &str) -> Result<()> {
+        self.condition = Condition::Busy;
+        let result = tokio::time::timeout(CALL_DEADLINE, self.client().batch_execute(sql)).await;
+        self.conclude(result.ok())
+    }
+
+    fn client(&self) -> &Object {
+        self.client.as_ref().expect("taken only in drop")
+    }
+
+    fn conclude<T>(&mut self, result: Option<Result<T, tokio_postgres::Error>>) -> Result<T> {
+        let result = match result {
+            Some(result) => result.map_err(|error| classify(&error)),
+            None => Err(Error::OutcomeUnknown("timed out".into())),
+        };
+        self.condition = Condition::Idle;
+        if matches!(result, Err(Error::Unavailable(_) | Error::OutcomeUnknown(_))) {
+            self.condition = Condition::Broken;
+            // The idle connections lead to the same dead, frozen or demoted server.
+            self.pool.retain(|_, _| false);
+        }
+        result
+    }
+}
+
+impl Drop for Session {
+    fn drop(&mut self) {
+        let Some(client) = self.client.take() else { return };
+        if self.condition == Condition::Broken {
+            drop(Object::take(client));
+        } else if self.condition == Condition::Busy || self.in_transaction {
+            // Calls run in order, so this one also waits for any that was abandoned.
+            let last_call = if self.in_transaction { "rollback" } else { "" };
+            tokio::spawn(async move {
+                if !matches!(
+                    tokio::time::timeout(CALL_DEADLINE, client.batch_execute(last_call)).await,
+                    Ok(Ok(()))
+                ) {
+                    drop(Object::take(client));
+                }
+            });
+        }
+    }
+}
+
+fn classify(error: &tokio_postgres::Error) -> Error {
+    let text = describe(error);
+    match error.code().map(|code| &code.code()[..2]) {
+        // A connection that breaks or is shut down may have committed first.
+        None | Some("08" | "57" | "58" | "XX") => Error::OutcomeUnknown(text),
+        // Read-only, as after a failover, or out of disk, memory or connections.
+        Some("25" | "53") => Error::Unavailable(text),
+        Some(_) => Error::Aborted(text),
+    }
+}
+
+/// Leaves out the server's detail line, which can quote a row.
+pub(crate) fn describe(error: &tokio_postgres::Error) -> String {
+    match (error.as_db_error(), std::error::Error::source(error)) {
+        (Some(server), _) => format!("{} ({})", server.message(), server.code().code()),
+        (None, Some(cause)) => format!("{error}: {cause}"),
+        (None, None) => error.to_string(),
+    }
+}

@@ -1,0 +1,23 @@
+//! Postern's queues and accounts, stored in PostgreSQL.
+//!
+//! [`control::Control`] is the control database: accounts, keys and their history. A [`Cell`] is one
+//! region's database and everything that runs against it. Nothing here knows HTTP or a vendor.
+
+mod cell;
+mod commit;
+pub mod control;
+mod database;
+mod error;
+mod keyring;
+mod queue;
+mod tenant;
+mod time;
+mod upkeep;
+
+pub use cell::Cell;
+pub use database::DatabaseUrl;
+pub use error::{Error, Result};
+pub use keyring::{Keyring, MasterKey};
+pub use queue::*;
+pub use tenant::{AccountId, Demand, Owner, Remaining, SharedDemand};
+pub use time::Time;

@@ -1,0 +1,95 @@
+//! What a sender wrote, and its stored form.
+
+use std::collections::BTreeMap;
+
+use bytes::Bytes;
+use serde::{Deserialize, Serialize};
+
+use crate::keyring::{HEADER_LEN, PLAIN, Unreadable};
+use crate::{AccountId, Keyring};
+
+/// Stored with postcard, which goes by position: new facts go in `properties`, not in new fields.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Content {
+    pub body: String,
+    pub attributes: Vec<Attribute>,
+    /// Who sent it.
+    pub sender: String,
+    pub group: Option<String>,
+    /// A second send with this id within five minutes is dropped.
+    pub deduplication_id: Option<String>,
+    /// What protocols carry beside the attributes, such as trace context.
+    pub properties: BTreeMap<String, String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Attribute {
+    pub name: String,
+    /// `String`, `Number` or `Binary`, with an optional `.label`. Only a binary value may not be UTF-8.
+    pub data_type: String,
+    pub value: Bytes,
+}
+
+impl Attribute {
+    pub fn is_binary(&self) -> bool {
+        self.data_type.starts_with("Binary")
+    }
+}
+
+impl Content {
+    /// The size that limits and quotas go by.
+    pub fn size(&self) -> usize {
+        let attributes = self.attributes.iter().map(|a| a.name.len() + a.data_type.len() + a.value.len());
+        self.body.len() + attributes.sum::<usize>()
+    }
+
+    pub(crate) fn encode(&self, keyring: &Keyring, account: AccountId, encrypted: bool) -> Vec<u8> {
+        let mut buffer = Vec::with_capacity(self.size() + 128);
+        buffer.resize(if encrypted { HEADER_LEN } else { 1 }, PLAIN);
+        let mut buffer = postcard::to_extend(self, buffer).expect("a vector takes any length");
+        if encrypted {
+            keyring.seal(account, &mut buffer);
+        }
+        buffer
+    }
+
+    pub(crate) fn decode(
+        keyring: &Keyring,
+        account: AccountId,
+        stored: &mut [u8],
+    ) -> Result<Self, Unreadable> {
+        let plain = match stored {
+            [PLAIN, plain @ ..] => plain,
+            sealed => keyring.open(account, sealed)?,
+        };
+        postcard::from_bytes(plain).map_err(|_| Unreadable::Corrupt)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::keyring::tests::keyring;
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: prop::test_runner::RngSeed::Fixed(1), ..Default::default() })]
+
+        #[test]
+        fn content_comes_back_as_it_went_in(body: String, value: Vec<u8>, group: Option<String>, encrypted: bool) {
+            let attributes = vec![Attribute { name: "a".into(), data_type: "Binary".into(), value: value.into() }];
+            let content = Content { body, attributes, group, ..Default::default() };
+            let mut stored = content.encode(&keyring(), AccountId(1), encrypted);
+            prop_assert_eq!(Content::decode(&keyring(), AccountId(1), &mut stored), Ok(content));
+        }
+    }
+
+    #[test]
+    fn the_stored_form_stays_readable() {
+        let mut stored = *b"\0\x02hi\x01\x01n\x06String\x01v\x02me\x01\x01g\0\x01\x01k\x01p";
+        let content = Content::decode(&keyring(), AccountId(1), &mut stored).unwrap();
+        assert_eq!((&*content.body, &*content.sender, content.group.as_deref()), ("hi", "me", Some("g")));
+        assert_eq!((&*content.attributes[0].value, &*content.properties["k"]), (&b"v"[..], "p"));
+    }
+}

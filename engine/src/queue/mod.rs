@@ -1,0 +1,92 @@
+//! Queues: what they are, and each thing that can be done with one.
+
+mod band;
+mod catalog;
+mod content;
+mod counts;
+mod manage;
+mod move_task;
+mod notify;
+mod probe;
+mod receipt;
+mod receive;
+mod send;
+mod settings;
+mod settle;
+mod state;
+
+use std::any::Any;
+use std::collections::BTreeMap;
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+pub(crate) use band::Band;
+pub use band::Priority;
+pub(crate) use catalog::Catalog;
+pub use content::{Attribute, Content};
+pub use counts::Counts;
+pub(crate) use manage::discard_stores;
+pub use manage::{Creation, CreationRules, Listing};
+pub use move_task::{MoveStatus, MoveTask};
+pub(crate) use notify::Outbox;
+pub(crate) use probe::Prober;
+pub(crate) use receipt::Lease;
+pub(crate) use receive::Claimed;
+pub use receive::{Message, Receive};
+pub use send::{NewMessage, Sent};
+pub use settings::{DeadLetter, Ordering, Settings};
+pub use settle::{Change, Changed, Honour, Refusal};
+pub(crate) use state::{QueueState, Scan, ScanResult};
+
+use crate::{Cell, Owner, Time};
+
+pub type Tags = BTreeMap<String, String>;
+
+/// A queue as it was when it was looked up. Every call checks that it still is, and otherwise fails
+/// with [`crate::Error::Stale`].
+pub struct Queue {
+    pub owner: Owner,
+    pub name: String,
+    pub settings: Settings,
+    pub tags: Tags,
+    pub created_at: Time,
+    pub modified_at: Time,
+    pub(crate) id: i64,
+    pub(crate) version: i64,
+    pub(crate) store_id: i64,
+    /// The bands that messages have used, best first.
+    pub(crate) bands: Vec<Band>,
+    expired_before: Time,
+    pub(crate) state: Arc<QueueState>,
+    derived: OnceLock<Box<dyn Any + Send + Sync>>,
+}
+
+impl Queue {
+    pub fn is_ordered(&self) -> bool {
+        self.settings.ordering.is_some()
+    }
+
+    pub fn is_same_version(&self, other: &Queue) -> bool {
+        (self.id, self.version) == (other.id, other.version)
+    }
+
+    /// Keeps one value that the caller works out from this version of the settings.
+    ///
+    /// # Panics
+    /// If asked for two different types.
+    pub fn derived<T: Any + Send + Sync>(&self, derive: impl FnOnce() -> T) -> &T {
+        self.derived.get_or_init(|| Box::new(derive())).downcast_ref().expect("one type is derived")
+    }
+
+    /// Messages retained from this time or before have expired.
+    pub(crate) fn cutoff(&self, now: Time) -> Time {
+        (now - Duration::from_secs(self.settings.retention_seconds.into())).max(self.expired_before)
+    }
+}
+
+pub(crate) fn start_tasks(cell: &Arc<Cell>) {
+    cell.spawn(notify::listen(cell.clone()));
+    cell.spawn(notify::publish(cell.clone()));
+    cell.spawn(probe::serve(cell.clone()));
+    cell.spawn(move_task::supervise(cell.clone()));
+}

@@ -1,0 +1,285 @@
+//! Receiving, from the claim to the decrypted message. The caller may go at any `.await`: whatever was
+//! claimed for it is then released, and does not count as received.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::time::Duration;
+
+use tokio::sync::oneshot;
+use tokio::time::{Instant, sleep_until, timeout_at};
+use uuid::Uuid;
+
+use super::{Content, Honour, Lease, Priority, Queue};
+use crate::commit::{ChangeRow, Claim, ClaimReply, Leased, MoveRow, Operation, Settle, Verdict, Write};
+use crate::database::schema::sql;
+use crate::keyring::Unreadable;
+use crate::time::nanos;
+use crate::{Cell, Error, Result, Time};
+
+/// How often a waiting receive looks again while the queue is at its limit of messages in flight.
+const FULL_QUEUE_POLL: Duration = Duration::from_millis(200);
+/// How long a receive that does not wait goes on moving dead letters in search of a live message.
+const DEAD_LETTER_PATIENCE: Duration = Duration::from_secs(1);
+
+pub struct Receive<'a> {
+    pub max_messages: usize,
+    pub hide_for: Duration,
+    /// Until when to wait for a first message.
+    pub deadline: Instant,
+    pub in_flight_limit: u64,
+    /// On an ordered queue, a repeat within five minutes gets the same messages, if they are untouched.
+    pub attempt_id: Option<&'a str>,
+}
+
+pub struct Message {
+    pub id: Uuid,
+    pub receipt: String,
+    pub content: Content,
+    pub priority: Priority,
+    pub sequence: Option<i64>,
+    pub receive_count: u32,
+    pub sent_at: Time,
+    pub first_received_at: Option<Time>,
+    pub visible_at: Time,
+    /// Only if the message has a time to live of its own.
+    pub expires_at: Option<Time>,
+    /// For a dead letter, the queue that it came from.
+    pub origin: Option<String>,
+}
+
+impl Leased {
+    pub(super) fn to_lease(&self) -> Lease {
+        Lease { id: self.id, version: self.lease, band: self.band, group_key: self.group_key }
+    }
+}
+
+/// Leased messages that nobody has taken yet. Dropping them releases them.
+pub(crate) struct Claimed {
+    cell: Arc<Cell>,
+    queue: Arc<Queue>,
+    pub(super) messages: Vec<Leased>,
+}
+
+impl Claimed {
+    pub fn new(cell: &Arc<Cell>, queue: Arc<Queue>, messages: Vec<Leased>) -> Self {
+        Self { cell: cell.clone(), queue, messages }
+    }
+
+    /// Moves the chosen messages in one commit, and returns how many were still there to move.
+    pub(super) async fn move_to(
+        &mut self,
+        destination: Arc<Queue>,
+        chosen: impl Fn(&Leased) -> bool,
+        row: impl Fn() -> MoveRow,
+    ) -> Result<usize> {
+        let leases: Vec<_> =
+            self.messages.iter().filter(|message| chosen(message)).map(Leased::to_lease).collect();
+        self.cell.require_bands(&destination, leases.iter().map(|lease| lease.band)).await?;
+        let settle = |lease| Settle { lease, honour: Honour::Latest, change: None, destination: Some(row()) };
+        let settles = leases.into_iter().map(settle).collect();
+        let written = self.cell.write(&self.queue, Some(destination), Vec::new(), settles).await?;
+        self.messages.retain(|message| !chosen(message));
+        Ok(written.verdicts.iter().filter(|verdict| matches!(verdict, Verdict::Done { .. })).count())
+    }
+}
+
+impl Drop for Claimed {
+    fn drop(&mut self) {
+        if self.messages.is_empty() {
+            return;
+        }
+        let release = |message: &Leased| Settle {
+            lease: message.to_lease(),
+            honour: Honour::Latest,
+            change: Some(ChangeRow { uncount: true, new_lease: true, ..Default::default() }),
+            destination: None,
+        };
+        let settles = self.messages.iter().map(release).collect();
+        let write =
+            Write { queue: self.queue.clone(), destination: None, sends: Vec::new(), settles, reply: None };
+        self.cell.backlog.resubmit([Operation::Write(write)]);
+    }
+}
+
+/// A claim that is in a batch or parked.
+struct Waiting<'a> {
+    queue: &'a Queue,
+    ticket: u64,
+    answer: oneshot::Receiver<Result<ClaimReply>>,
+}
+
+impl Drop for Waiting<'_> {
+    fn drop(&mut self) {
+        // Closed first: a lane parks only claims that are still open.
+        self.answer.close();
+        self.queue.state.withdraw(self.ticket);
+    }
+}
+
+impl Cell {
+    pub async fn receive(
+        self: &Arc<Self>,
+        queue: &Arc<Queue>,
+        request: &Receive<'_>,
+    ) -> Result<Vec<Message>> {
+        let attempt_key = request.attempt_id.filter(|_| queue.is_ordered()).map(|id| {
+            Uuid::from_bytes(
+                self.keyring.short_digest("attempt", &[&queue.store_id.to_be_bytes(), id.as_bytes()]),
+            )
+        });
+        if let Some(key) = attempt_key
+            && let Some(messages) = self.repeat_attempt(queue, key, request.hide_for).await?
+        {
+            return Ok(messages);
+        }
+        let give_up = request.deadline.max(Instant::now() + DEAD_LETTER_PATIENCE);
+        while let Some(mut claimed) = self.claim(queue, request, attempt_key).await? {
+            self.move_dead_letters(&mut claimed).await?;
+            self.fetch_large_payloads(queue, &mut claimed.messages).await?;
+            let messages = self.decode(queue, &mut claimed.messages)?;
+            if !messages.is_empty() || Instant::now() > give_up {
+                return Ok(messages);
+            }
+        }
+        Ok(Vec::new())
+    }
+
+    /// Returns `None` if nothing came by the deadline.
+    pub(super) async fn claim(
+        &self,
+        queue: &Arc<Queue>,
+        request: &Receive<'_>,
+        attempt_key: Option<Uuid>,
+    ) -> Result<Option<Claimed>> {
+        static TICKETS: AtomicU64 = AtomicU64::new(0);
+        let (deadline, waits) = (request.deadline, request.deadline > Instant::now());
+        self.prober.refresh(queue).await?;
+        loop {
+            while !self.has_room_in_flight(queue, request.in_flight_limit).await? {
+                if Instant::now() >= deadline {
+                    return if waits { Ok(None) } else { Err(Error::InFlightLimit(request.in_flight_limit)) };
+                }
+                sleep_until(deadline.min(Instant::now() + FULL_QUEUE_POLL)).await;
+            }
+
+            let (reply, answer) = oneshot::channel();
+            let ticket = TICKETS.fetch_add(1, Relaxed);
+            let mut waiting = Waiting { queue, ticket, answer };
+            let (wanted, hide_for) = (request.max_messages, nanos(request.hide_for));
+            let claim =
+                Claim { ticket, queue: queue.clone(), wanted, hide_for, attempt_key, deadline, reply };
+            self.backlog.submit(Operation::Claim(claim), Vec::new);
+
+            let in_time = if waits { timeout_at(deadline, &mut waiting.answer).await.ok() } else { None };
+            let answer = match in_time {
+                Some(answer) => answer,
+                None if queue.state.withdraw(ticket).is_some() => return Ok(None),
+                // A batch has the claim, and will not park it past its deadline.
+                None => (&mut waiting.answer).await,
+            };
+            match answer.unwrap_or_else(|_| Err(Error::Unavailable("the gateway is stopping".into())))? {
+                ClaimReply::Messages(claimed) => return Ok(Some(claimed)),
+                ClaimReply::Empty => return Ok(None),
+                ClaimReply::Recount => {}
+            }
+        }
+    }
+
+    /// If the dead-letter queue is missing or of the other kind, its messages are delivered as usual.
+    async fn move_dead_letters(&self, claimed: &mut Claimed) -> Result<()> {
+        let queue = claimed.queue.clone();
+        let Some(rule) = &queue.settings.dead_letter else { return Ok(()) };
+        let is_dead = |message: &Leased| i64::from(message.receive_count) > rule.max_receives.into();
+        if !claimed.messages.iter().any(is_dead) {
+            return Ok(());
+        }
+        // A stale call is most likely the target's doing; if it is the source's, the second try says so.
+        for tries_left in (0..3).rev() {
+            let target = match self.any_version_of(queue.owner, &rule.queue).await {
+                Ok(target) if target.is_ordered() == queue.is_ordered() && target.id != queue.id => target,
+                Ok(_) | Err(Error::NoSuchQueue) => break,
+                Err(error) => return Err(error),
+            };
+            let (store_id, ordered) = (target.store_id, target.is_ordered());
+            let row = || MoveRow { store_id, ordered, origin: Some(queue.name.clone()), new_id: None };
+            match claimed.move_to(target, is_dead, row).await {
+                Err(Error::Stale) if tries_left > 0 => {}
+                moved => return moved.map(drop),
+            }
+        }
+        Ok(())
+    }
+
+    async fn fetch_large_payloads(&self, queue: &Queue, messages: &mut [Leased]) -> Result<()> {
+        let ids: Vec<_> =
+            messages.iter().filter(|message| message.payload.is_none()).map(|message| message.id).collect();
+        if ids.is_empty() {
+            return Ok(());
+        }
+        let statement = sql!("select * from routines.inspect_payloads($1, $2)");
+        let rows = self.database()?.query(statement, &[&queue.store_id, &ids]).await?;
+        let mut payloads: HashMap<Uuid, Vec<u8>> = rows.iter().map(|row| (row.get(0), row.get(1))).collect();
+        for message in messages.iter_mut().filter(|message| message.payload.is_none()) {
+            message.payload = payloads.remove(&message.id);
+        }
+        Ok(())
+    }
+
+    /// Empties `leased` unless it fails. A message with no payload was deleted meanwhile. One that is
+    /// corrupt stays hidden and counts as received, so it blocks nothing and ends as a dead letter.
+    pub(super) fn decode(&self, queue: &Queue, leased: &mut Vec<Leased>) -> Result<Vec<Message>> {
+        let mut messages = Vec::with_capacity(leased.len());
+        for row in leased.iter_mut() {
+            let Some(payload) = &mut row.payload else { continue };
+            let content = match Content::decode(&self.keyring, queue.owner.account, payload) {
+                Ok(content) => content,
+                Err(Unreadable::UnknownKey) => {
+                    return Err(Error::Unavailable("a message's data key has not been read yet".into()));
+                }
+                Err(Unreadable::Corrupt) => {
+                    tracing::error!(region = self.region, queue = queue.id, id = %row.id, "a stored message is corrupt");
+                    continue;
+                }
+            };
+            messages.push(Message {
+                id: row.id,
+                receipt: row.to_lease().to_receipt(&self.keyring, queue.id),
+                content,
+                priority: row.band.priority(),
+                sequence: row.sequence,
+                receive_count: row.receive_count as u32,
+                sent_at: row.sent_at,
+                first_received_at: row.first_received_at,
+                visible_at: row.visible_at,
+                expires_at: row.expires_at,
+                origin: row.origin.take(),
+            });
+        }
+        leased.clear();
+        Ok(messages)
+    }
+
+    async fn repeat_attempt(
+        &self,
+        queue: &Queue,
+        key: Uuid,
+        hide_for: Duration,
+    ) -> Result<Option<Vec<Message>>> {
+        let statement =
+            sql!("select routines.claim_repeat($1, $2, $3, $4) from queue where id = $5 and version = $6");
+        let cutoff = queue.cutoff(self.clock.now());
+        let params: crate::database::Params =
+            &[&queue.store_id, &key, &cutoff, &nanos(hide_for), &queue.id, &queue.version];
+        let rows = self.database()?.query(statement, params).await?;
+        let Some(row) = rows.first() else {
+            self.forget(queue);
+            return Err(Error::Stale);
+        };
+        let Some(mut leased) = row.get::<_, Option<Vec<Leased>>>(0) else { return Ok(None) };
+        leased.sort_unstable_by_key(|message| message.slot);
+        // The messages may now fall due sooner than they would have.
+        leased.first().inspect(|first| self.announce(queue.store_id, first.band, first.visible_at, 0));
+        self.decode(queue, &mut leased).map(Some)
+    }
+}

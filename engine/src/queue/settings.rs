@@ -1,0 +1,53 @@
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+/// Stored as JSON, from which `sql/upkeep.sql` reads the retention, the delay and the ordering.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Settings {
+    pub visibility_seconds: u32,
+    pub delay_seconds: u32,
+    pub retention_seconds: u32,
+    /// How long a receive waits when it does not say.
+    pub wait_seconds: u32,
+    pub max_message_bytes: u32,
+    /// Applies to messages sent from now on.
+    pub encrypted: bool,
+    /// Fixed, as present or absent, when the queue is made.
+    pub ordering: Option<Ordering>,
+    pub dead_letter: Option<DeadLetter>,
+    /// Settings that belong to a protocol, under keys that start with its name.
+    pub notes: BTreeMap<String, String>,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            visibility_seconds: 30,
+            delay_seconds: 0,
+            retention_seconds: 4 * 86_400,
+            wait_seconds: 0,
+            max_message_bytes: 1 << 20,
+            encrypted: true,
+            ordering: None,
+            dead_letter: None,
+            notes: BTreeMap::new(),
+        }
+    }
+}
+
+/// Each group's messages are delivered in the order sent, to one receiver at a time.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Ordering {
+    pub deduplicate_by_content: bool,
+    pub deduplicate_per_group: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct DeadLetter {
+    /// A queue of the same account and region.
+    pub queue: String,
+    pub max_receives: u32,
+}

@@ -1,0 +1,112 @@
+//! What the holder of a receipt can do.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::{Content, Lease, Queue};
+use crate::commit::{ChangeRow, Settle, Verdict};
+use crate::time::nanos;
+use crate::{Cell, Result, Time};
+
+/// Which of a message's receipts count. On an ordered queue it is always `Held`.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Honour {
+    Any,
+    Latest,
+    /// The latest, and only while the message is still hidden.
+    Held,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Refusal {
+    /// Not a receipt of this queue.
+    BadReceipt,
+    /// The message was deleted, purged or moved, or has expired.
+    Gone,
+    StaleReceipt,
+    PastHideLimit,
+}
+
+pub struct Change<'a> {
+    pub receipt: &'a str,
+    /// From now.
+    pub hide_for: Duration,
+    /// The longest that the message may stay hidden, counted from its receive.
+    pub hide_limit: Option<Duration>,
+    /// Whether a new receipt replaces this one. Needs an honour other than `Any`.
+    pub new_receipt: bool,
+    pub content: Option<&'a Content>,
+}
+
+pub struct Changed {
+    pub visible_at: Time,
+    pub receipt: String,
+}
+
+impl Cell {
+    pub async fn delete(
+        &self,
+        queue: &Arc<Queue>,
+        receipts: &[&str],
+        honour: Honour,
+    ) -> Result<Vec<Result<(), Refusal>>> {
+        let (_, results) =
+            self.settle(queue, receipts.iter().map(|receipt| (*receipt, None)), honour).await?;
+        Ok(results.into_iter().map(|result| result.map(drop)).collect())
+    }
+
+    pub async fn change(
+        &self,
+        queue: &Arc<Queue>,
+        changes: &[Change<'_>],
+        honour: Honour,
+    ) -> Result<Vec<Result<Changed, Refusal>>> {
+        let row = |change: &Change| ChangeRow {
+            hide_for: nanos(change.hide_for),
+            hide_limit: change.hide_limit.map(nanos),
+            new_lease: change.new_receipt,
+            uncount: false,
+            payload: change.content.map(|content| self.payload(queue, content)),
+        };
+        let (at, results) =
+            self.settle(queue, changes.iter().map(|c| (c.receipt, Some(row(c)))), honour).await?;
+        let changed = |change: &Change, lease: Lease| Changed {
+            visible_at: at + change.hide_for,
+            receipt: Lease { version: lease.version + i32::from(change.new_receipt), ..lease }
+                .to_receipt(&self.keyring, queue.id),
+        };
+        Ok(changes
+            .iter()
+            .zip(results)
+            .map(|(change, result)| result.map(|lease| changed(change, lease)))
+            .collect())
+    }
+
+    async fn settle(
+        &self,
+        queue: &Arc<Queue>,
+        entries: impl Iterator<Item = (&str, Option<ChangeRow>)>,
+        honour: Honour,
+    ) -> Result<(Time, Vec<Result<Lease, Refusal>>)> {
+        let honour = if queue.is_ordered() { Honour::Held } else { honour };
+        let (mut leases, mut settles) = (Vec::new(), Vec::new());
+        for (receipt, change) in entries {
+            let lease = Lease::from_receipt(receipt, &self.keyring, queue.id);
+            settles.extend(lease.map(|lease| Settle { lease, honour, change, destination: None }));
+            leases.push(lease);
+        }
+        // Even with nothing to settle: a receipt may look bad only because the queue was made anew.
+        let written = self.write(queue, None, Vec::new(), settles).await?;
+        let mut verdicts = written.verdicts.into_iter();
+        let results = leases.into_iter().map(|lease| {
+            let lease = lease.ok_or(Refusal::BadReceipt)?;
+            match verdicts.next().unwrap_or(Verdict::Gone) {
+                Verdict::Done { .. } => Ok(lease),
+                Verdict::Gone => Err(Refusal::Gone),
+                Verdict::StaleReceipt => Err(Refusal::StaleReceipt),
+                Verdict::PastHideLimit => Err(Refusal::PastHideLimit),
+            }
+        });
+        Ok((written.at, results.collect()))
+    }
+}

@@ -1,0 +1,128 @@
+//! The errors of Amazon's services, and which one each failure becomes.
+
+use postern_engine::Error;
+
+use crate::failure::{Failure, Fault};
+use crate::server::{Body, Request};
+
+pub type Result<T> = std::result::Result<T, Fault<AwsError>>;
+
+#[derive(Debug, PartialEq)]
+pub struct Kind {
+    /// JSON's `__type`, from which SDKs pick the exception's class.
+    pub shape: &'static str,
+    /// The Query protocol's code, which SDKs show to the application in both protocols.
+    pub code: &'static str,
+    pub status: u16,
+}
+
+#[derive(Debug)]
+pub struct AwsError {
+    pub kind: &'static Kind,
+    pub message: String,
+}
+
+impl Kind {
+    pub fn error(&'static self, message: impl Into<String>) -> AwsError {
+        AwsError { kind: self, message: message.into() }
+    }
+
+    pub fn because(&'static self, message: impl Into<String>) -> Fault<AwsError> {
+        self.error(message).into()
+    }
+}
+
+impl From<AwsError> for Fault<AwsError> {
+    fn from(error: AwsError) -> Self {
+        Self::Protocol(error)
+    }
+}
+
+macro_rules! kinds {
+    ($($namespace:literal { $($name:ident: $status:literal, $shape:literal, $code:literal;)* })*) => {
+        $($(pub static $name: Kind = Kind { shape: concat!($namespace, "#", $shape), code: $code, status: $status };)*)*
+    };
+}
+
+kinds! {
+    "com.amazon.coral.service" {
+        INVALID_PARAMETER: 400, "InvalidParameterValueException", "InvalidParameterValue";
+        MISSING_PARAMETER: 400, "MissingRequiredParameterException", "MissingParameter";
+        MALFORMED_INPUT: 400, "SerializationException", "MalformedInput";
+        MALFORMED_QUERY: 400, "MalformedQueryString", "MalformedQueryString";
+        UNKNOWN_ACTION: 400, "UnknownOperationException", "InvalidAction";
+        NO_OPERATION: 404, "UnknownOperationException", "UnknownOperationException";
+        TOO_LARGE: 413, "RequestEntityTooLargeException", "RequestEntityTooLarge";
+        TIMED_OUT: 408, "RequestTimeoutException", "RequestTimeout";
+        UNSIGNED: 403, "MissingAuthenticationTokenException", "MissingAuthenticationToken";
+        INCOMPLETE_SIGNATURE: 400, "IncompleteSignatureException", "IncompleteSignature";
+        BAD_SIGNATURE: 403, "InvalidSignatureException", "SignatureDoesNotMatch";
+        UNKNOWN_KEY: 403, "UnrecognizedClientException", "InvalidClientTokenId";
+        EXPIRED_SESSION: 403, "ExpiredTokenException", "ExpiredToken";
+        DENIED: 403, "AccessDeniedException", "AccessDenied";
+        INTERNAL: 500, "InternalFailure", "InternalFailure";
+        UNAVAILABLE: 503, "ServiceUnavailableException", "ServiceUnavailable";
+    }
+    "com.amazonaws.sqs" {
+        NO_SUCH_QUEUE: 400, "QueueDoesNotExist", "AWS.SimpleQueueService.NonExistentQueue";
+        QUEUE_EXISTS: 400, "QueueNameExists", "QueueAlreadyExists";
+        DELETED_RECENTLY: 400, "QueueDeletedRecently", "AWS.SimpleQueueService.QueueDeletedRecently";
+        INVALID_ATTRIBUTE_NAME: 400, "InvalidAttributeName", "InvalidAttributeName";
+        INVALID_ATTRIBUTE_VALUE: 400, "InvalidAttributeValue", "InvalidAttributeValue";
+        INVALID_CONTENTS: 400, "InvalidMessageContents", "InvalidMessageContents";
+        INVALID_RECEIPT: 404, "ReceiptHandleIsInvalid", "ReceiptHandleIsInvalid";
+        EMPTY_BATCH: 400, "EmptyBatchRequest", "AWS.SimpleQueueService.EmptyBatchRequest";
+        TOO_MANY_ENTRIES: 400, "TooManyEntriesInBatchRequest", "AWS.SimpleQueueService.TooManyEntriesInBatchRequest";
+        REPEATED_ENTRY_ID: 400, "BatchEntryIdsNotDistinct", "AWS.SimpleQueueService.BatchEntryIdsNotDistinct";
+        INVALID_ENTRY_ID: 400, "InvalidBatchEntryId", "AWS.SimpleQueueService.InvalidBatchEntryId";
+        BATCH_TOO_LONG: 400, "BatchRequestTooLong", "AWS.SimpleQueueService.BatchRequestTooLong";
+        PURGE_IN_PROGRESS: 403, "PurgeQueueInProgress", "AWS.SimpleQueueService.PurgeQueueInProgress";
+        OVER_LIMIT: 403, "OverLimit", "OverLimit";
+        THROTTLED: 403, "RequestThrottled", "RequestThrottled";
+        NOT_FOUND: 404, "ResourceNotFoundException", "ResourceNotFoundException";
+    }
+    "com.amazonaws.sts" {
+        VALIDATION: 400, "ValidationError", "ValidationError";
+        INVALID_IDENTITY_TOKEN: 400, "InvalidIdentityTokenException", "InvalidIdentityToken";
+        EXPIRED_IDENTITY_TOKEN: 400, "ExpiredTokenException", "ExpiredTokenException";
+        ISSUER_UNREACHABLE: 400, "IDPCommunicationErrorException", "IDPCommunicationError";
+    }
+}
+
+pub fn from_fault(fault: Fault<AwsError>, request: &Request, body: &Body) -> AwsError {
+    let failure = match fault {
+        Fault::Protocol(error) => return error,
+        Fault::Common(failure) => failure,
+    };
+    let kind = match &failure {
+        Failure::UnknownKey => &UNKNOWN_KEY,
+        Failure::ExpiredSession => &EXPIRED_SESSION,
+        Failure::Suspended | Failure::Denied(_) => &DENIED,
+        Failure::Throttled(_) => &THROTTLED,
+        Failure::OverQuota { .. } => &OVER_LIMIT,
+        Failure::BodyTooLarge(_) if body.exceeds_hard_cap() => &TOO_LARGE,
+        Failure::BodyTooLarge(_) => &INVALID_PARAMETER,
+        Failure::BodyIncomplete => &TIMED_OUT,
+        Failure::WrongRegion(_) => &BAD_SIGNATURE,
+        Failure::Engine(error) => match error {
+            Error::Unavailable(_) | Error::Aborted(_) | Error::Misconfigured(_) | Error::Stale => {
+                &UNAVAILABLE
+            }
+            Error::OutcomeUnknown(_) => &INTERNAL,
+            Error::Overloaded => &THROTTLED,
+            Error::NoSuchQueue => return NO_SUCH_QUEUE.error("The specified queue does not exist."),
+            Error::NameDeletedRecently => {
+                return DELETED_RECENTLY
+                    .error("Wait 60 seconds after deleting a queue before you create another with its name.");
+            }
+            Error::PurgedRecently => {
+                return PURGE_IN_PROGRESS
+                    .error("Only one PurgeQueue call is allowed on a queue every 60 seconds.");
+            }
+            Error::QueueQuota(_) | Error::InFlightLimit(_) => &OVER_LIMIT,
+            Error::NotFound(_) => &NOT_FOUND,
+            Error::Conflict(_) | Error::Invalid(_) => &INVALID_PARAMETER,
+        },
+    };
+    kind.error(failure.report(request.id))
+}

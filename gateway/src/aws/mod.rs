@@ -1,0 +1,72 @@
+//! Amazon's protocols: SQS, and as much of STS as its clients need.
+
+mod error;
+mod json;
+mod query;
+mod sigv4;
+mod sqs;
+mod sts;
+mod wire;
+
+use http::Method;
+pub use sigv4::SigningKeys;
+
+use self::error::{self as errors, Result};
+use self::sigv4::Signature;
+use self::wire::{Input, Service, Wire};
+use crate::call::Call;
+use crate::gateway::Gateway;
+use crate::server::{Body, Request, Response};
+
+/// A message of 1 MiB can grow sixfold when it is escaped.
+const LARGEST_BODY: usize = 8 << 20;
+const LARGEST_UNSIGNED_BODY: usize = 64 << 10;
+
+pub async fn handle(gateway: &Gateway, request: &Request, body: &mut Body) -> Response {
+    let mut wire = Wire::of(request);
+    let mut response = match serve(gateway, request, body, &mut wire).await {
+        Ok(response) => response,
+        Err(fault) => wire.error(errors::from_fault(fault, request, body)),
+    };
+    response.headers_mut().insert("x-amzn-requestid", request.id_header());
+    response
+}
+
+async fn serve(gateway: &Gateway, request: &Request, body: &mut Body, wire: &mut Wire) -> Result<Response> {
+    if !matches!(request.head.method, Method::GET | Method::POST) {
+        return Err(errors::NO_OPERATION.because(""));
+    }
+    let query = request.head.uri.query().unwrap_or("");
+    let query =
+        crate::form::parse(query.as_bytes()).map_err(|reason| errors::MALFORMED_QUERY.because(reason))?;
+    let Some(signature) = Signature::find(request, &query)? else {
+        let budgets = [&gateway.body_budget];
+        let body = body.load(LARGEST_UNSIGNED_BODY, &budgets).await?;
+        return Box::pin(sts::serve_unsigned(gateway, request, &query, &body.bytes, wire)).await;
+    };
+    wire.service = match signature.service() {
+        "sqs" => &sqs::SERVICE,
+        "sts" => &sts::SERVICE,
+        other => {
+            return Err(errors::BAD_SIGNATURE.because(format!(
+                "The service '{other:.32}' is not served here. The services are: sqs, sts."
+            )));
+        }
+    };
+
+    // The body is kept only for a key that exists.
+    let principal = gateway.credential_holder(signature.key_id(), signature.session_token()).await?;
+    let tenant = principal.tenant.clone();
+    let budgets = [&*tenant.body_budget, &gateway.body_budget];
+    let body = body.load(LARGEST_BODY, &budgets).await?;
+    signature.verify(request, &query, &body.bytes, &principal)?;
+
+    let is_sts = std::ptr::eq::<Service>(wire.service, &sts::SERVICE);
+    // SDKs may sign STS calls for us-east-1 whichever region they are set to.
+    let region = gateway.route(request, Some(signature.region()));
+    let region =
+        region.or_else(|refusal| if is_sts { gateway.route(request, None) } else { Err(refusal) })?;
+    let call = Call::admit(gateway, region, request, principal)?;
+    let input = Input::read(request, &query, &body.bytes, wire)?;
+    if is_sts { Box::pin(sts::serve(&call, input, wire)).await } else { sqs::serve(&call, input, wire).await }
+}

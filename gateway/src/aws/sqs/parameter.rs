@@ -1,0 +1,52 @@
+//! Checks that many actions share.
+
+use std::ops::RangeInclusive;
+use std::time::Duration;
+
+use crate::aws::error::{self as errors, AwsError};
+use crate::aws::json::Integer;
+
+pub const LONGEST_VISIBILITY: u32 = 43_200;
+
+pub fn invalid(name: &str, reason: impl std::fmt::Display) -> AwsError {
+    errors::INVALID_PARAMETER.error(format!("Value for parameter {name} is invalid. Reason: {reason}."))
+}
+
+pub fn missing(name: &str) -> AwsError {
+    errors::MISSING_PARAMETER.error(format!("The request must contain the parameter {name}."))
+}
+
+pub fn required<'a>(name: &str, value: &'a Option<String>) -> Result<&'a str, AwsError> {
+    value.as_deref().filter(|text| !text.is_empty()).ok_or_else(|| missing(name))
+}
+
+/// Absent and zero are different.
+pub fn number(
+    name: &str,
+    value: Option<Integer>,
+    range: RangeInclusive<u32>,
+) -> Result<Option<u32>, AwsError> {
+    let check = |Integer(number)| {
+        let fitting = u32::try_from(number).ok().filter(|number| range.contains(number));
+        fitting.ok_or_else(|| {
+            invalid(name, format!("{number} is not from {} to {}", range.start(), range.end()))
+        })
+    };
+    value.map(check).transpose()
+}
+
+pub fn seconds(count: u32) -> Duration {
+    Duration::from_secs(count.into())
+}
+
+/// A group, deduplication or attempt id.
+pub fn token<'a>(name: &str, value: &'a Option<String>) -> Result<Option<&'a str>, AwsError> {
+    match value.as_deref() {
+        Some(text)
+            if !(1..=128).contains(&text.len()) || !text.bytes().all(|byte| byte.is_ascii_graphic()) =>
+        {
+            Err(invalid(name, "it must be 1 to 128 letters, digits and punctuation marks"))
+        }
+        valid => Ok(valid),
+    }
+}

@@ -1,0 +1,253 @@
+//! An authenticated call in a region. Every protocol reaches the engine through here, so authorization,
+//! quotas, metering and suspension are each applied in one place.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::Duration;
+
+use postern_engine::{
+    AccountId, Cell, Creation, CreationRules, Error, Listing, Message, NewMessage, Owner, Queue, Receive,
+    Sent, Settings, Tags,
+};
+use tokio::time::Instant;
+
+use crate::failure::{Failure, Fault};
+use crate::gateway::{Gateway, Region};
+use crate::identity::{Action, Principal, Resource, Tenant, authorize};
+use crate::quota::Tenancy;
+use crate::server::Request;
+
+const MOST_IN_FLIGHT: u64 = 120_000;
+/// How often a call is repeated because its queue changed under it.
+const MOST_TRIES: u32 = 50;
+
+pub struct Call<'a> {
+    pub gateway: &'a Gateway,
+    pub region: &'a Region,
+    pub request: &'a Request,
+    pub principal: Principal,
+    tenancy: Arc<Tenancy>,
+    started: Instant,
+    /// A send that is repeated because its queue changed is charged once.
+    charged: AtomicBool,
+}
+
+#[derive(Clone, Copy)]
+pub struct QueueName<'a> {
+    pub account: AccountId,
+    pub name: &'a str,
+}
+
+pub struct ReceiveOptions<'a> {
+    pub max_messages: usize,
+    pub hide_for: Duration,
+    pub wait: Duration,
+    pub attempt_id: Option<&'a str>,
+}
+
+impl<'a> Call<'a> {
+    /// Counts the request against its caller's quota.
+    pub fn admit(
+        gateway: &'a Gateway,
+        region: &'a Region,
+        request: &'a Request,
+        principal: Principal,
+    ) -> Result<Self, Failure> {
+        principal.tenant.require_active()?;
+        principal.note_use(&gateway.directory);
+        let tenancy = region.tenancies.of(principal.account());
+        tenancy.admit_request(&principal.tenant.account.quotas)?;
+        Ok(Self {
+            gateway,
+            region,
+            request,
+            principal,
+            tenancy,
+            started: Instant::now(),
+            charged: AtomicBool::new(false),
+        })
+    }
+
+    pub fn cell(&self) -> &Arc<Cell> {
+        &self.region.cell
+    }
+
+    pub fn owner(&self) -> Owner {
+        self.principal.tenant.account.owner()
+    }
+
+    pub fn own_queue<'n>(&self, name: &'n str) -> QueueName<'n> {
+        QueueName { account: self.principal.account(), name }
+    }
+
+    pub fn base_url(&self) -> String {
+        self.gateway.base_url(self.request, self.region)
+    }
+
+    /// `queue` is the one that `target` names, if it exists.
+    pub fn authorize(
+        &self,
+        action: Action,
+        target: Option<QueueName>,
+        queue: Option<&Queue>,
+    ) -> Result<(), Failure> {
+        authorize(
+            &self.principal,
+            action,
+            &Resource { region: &self.region.name, target, queue },
+            self.request,
+        )
+    }
+
+    /// Finds the queue, authorizes the action, and runs `work` on it, again if the queue changes meanwhile.
+    ///
+    /// Only actions on messages start from the cached queue, since their batch checks its version. If one
+    /// is refused before that, the refusal stands only if the queue has not changed.
+    pub async fn on_queue<T, E, F: Future<Output = Result<T, Fault<E>>>>(
+        &self,
+        action: Action,
+        target: QueueName<'_>,
+        work: impl Fn(Arc<Queue>) -> F,
+    ) -> Result<T, Fault<E>> {
+        let cached = self.tenant_of(target.account).filter(|_| action.is_on_messages());
+        let mut cached =
+            cached.and_then(|tenant| self.cell().cached_queue(tenant.account.owner(), target.name));
+        for tries in 0..MOST_TRIES {
+            let from_cache = cached.is_some();
+            let queue = match cached.take() {
+                Some(queue) => queue,
+                None => self.find_queue(action, target).await?,
+            };
+            let result = match self.authorize(action, Some(target), Some(&queue)) {
+                Ok(()) => work(queue.clone()).await,
+                Err(refusal) => Err(refusal.into()),
+            };
+            match result {
+                Err(Fault::Common(Failure::Engine(Error::Stale))) if tries == 0 => {}
+                Err(Fault::Common(Failure::Engine(Error::Stale))) => {
+                    tokio::time::sleep(Duration::from_millis(rand::random_range(0..=tries.into()))).await;
+                }
+                Err(Fault::Protocol(_) | Fault::Common(Failure::Denied(_))) if from_cache => {
+                    if self.find_queue(action, target).await?.is_same_version(&queue) {
+                        return result;
+                    }
+                }
+                result => return result,
+            }
+        }
+        Err(Error::Stale.into())
+    }
+
+    /// Whoever may not use a name is not told whether its queue exists.
+    async fn find_queue(&self, action: Action, target: QueueName<'_>) -> Result<Arc<Queue>, Failure> {
+        let found = match self.tenant_of(target.account) {
+            Some(tenant) => self.cell().queue(tenant.account.owner(), target.name).await,
+            None => Err(Error::NoSuchQueue),
+        };
+        if matches!(found, Err(Error::NoSuchQueue)) {
+            self.authorize(action, Some(target), None)?;
+        }
+        Ok(found?)
+    }
+
+    /// A suspended account's queues are closed to other accounts too.
+    fn tenant_of(&self, account: AccountId) -> Option<Arc<Tenant>> {
+        if account == self.principal.account() {
+            return Some(self.principal.tenant.clone());
+        }
+        self.gateway.directory.tenant(account).filter(|tenant| tenant.require_active().is_ok())
+    }
+
+    /// Messages count against the queue's owner, whoever sends or receives them.
+    fn owner_of(&self, queue: &Queue) -> Result<(Arc<Tenant>, Arc<Tenancy>), Failure> {
+        let account = queue.owner.account;
+        let own = account == self.principal.account();
+        let tenancy = if own { self.tenancy.clone() } else { self.region.tenancies.of(account) };
+        Ok((self.tenant_of(account).ok_or(Failure::Suspended)?, tenancy))
+    }
+
+    pub async fn create_queue(
+        &self,
+        name: &str,
+        settings: &Settings,
+        tags: &Tags,
+        name_blocked_for: Duration,
+    ) -> Result<Creation, Failure> {
+        let target = Some(self.own_queue(name));
+        self.authorize(Action::CreateQueue, target, None)?;
+        let rules =
+            CreationRules { max_queues: self.principal.tenant.account.quotas.max_queues, name_blocked_for };
+        let creation = self.cell().create_queue(self.owner(), name, settings, tags, rules).await?;
+        if let Creation::Existing(queue) = &creation {
+            self.authorize(Action::CreateQueue, target, Some(queue))?;
+        }
+        Ok(creation)
+    }
+
+    /// A page of the queues that the credential may see, and whether there are more.
+    pub async fn list_queues(
+        &self,
+        owner: Owner,
+        listing: Listing<'_>,
+    ) -> Result<(Vec<Queue>, bool), Failure> {
+        let visible =
+            Listing { within: &self.principal.scope().prefixes, limit: listing.limit + 1, ..listing };
+        let mut queues = self.cell().list_queues(owner, &visible).await?;
+        let more = queues.len() > listing.limit;
+        queues.truncate(listing.limit);
+        Ok((queues, more))
+    }
+
+    pub async fn send(&self, queue: &Arc<Queue>, messages: &[NewMessage]) -> Result<Vec<Sent>, Failure> {
+        let (tenant, tenancy) = self.owner_of(queue)?;
+        let (quotas, count) = (&tenant.account.quotas, messages.len() as u64);
+        let bytes = messages.iter().map(|message| message.content.size() as u64).sum();
+        let room = self.region.tenancies.reserve_storage(self.cell(), &tenancy, quotas, bytes).await?;
+        if !self.charged.swap(true, Relaxed) {
+            tenancy.admit_messages(quotas, count, bytes)?;
+        }
+        let sent = self.cell().send(queue, messages).await?;
+        room.fill(count);
+        Ok(sent)
+    }
+
+    /// A wait ends empty when the gateway drains, and with a refusal when the credential or either
+    /// account stops being good.
+    pub async fn receive(
+        &self,
+        queue: &Arc<Queue>,
+        options: &ReceiveOptions<'_>,
+    ) -> Result<Vec<Message>, Failure> {
+        let (mut owner, tenancy) = self.owner_of(queue)?;
+        let quotas = owner.account.quotas;
+        let request = Receive {
+            max_messages: options.max_messages,
+            hide_for: options.hide_for,
+            deadline: self.started + options.wait,
+            in_flight_limit: quotas.max_in_flight.unwrap_or(MOST_IN_FLIGHT).min(MOST_IN_FLIGHT),
+            attempt_id: options.attempt_id,
+        };
+        let receive = self.cell().receive(queue, &request);
+        let messages = if options.wait.is_zero() {
+            receive.await?
+        } else {
+            let _open = self.tenancy.open_long_poll(&self.principal.tenant.account.quotas)?;
+            let mut caller = self.principal.tenant.clone();
+            tokio::pin!(receive);
+            loop {
+                tokio::select! {
+                    biased;
+                    messages = &mut receive => break messages?,
+                    () = self.gateway.draining.cancelled() => return Ok(Vec::new()),
+                    () = caller.replaced.cancelled() => {}
+                    () = owner.replaced.cancelled() => {}
+                }
+                caller = self.gateway.directory.reconfirm(&self.principal)?;
+                owner = self.gateway.directory.tenant(queue.owner.account).ok_or(Failure::Suspended)?;
+                owner.require_active()?;
+            }
+        };
+        tenancy.count_received(messages.len() as u64, messages.iter().map(|m| m.content.size() as u64).sum());
+        Ok(messages)
+    }
+}

@@ -1,0 +1,101 @@
+//! The command line. Client commands are thin callers of the admin API.
+
+mod account;
+mod client;
+mod credentials;
+mod output;
+mod records;
+mod serve;
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::{Parser, Subcommand};
+
+use self::client::Client;
+use self::output::Output;
+
+/// A queue cloud that you run yourself, in front of PostgreSQL.
+#[derive(Parser)]
+#[command(name = "postern", version)]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    client: Client,
+    #[command(flatten)]
+    output: Output,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run Postern on a private PostgreSQL, with an account ready to use
+    Dev(crate::dev::Options),
+    /// Run Postern as a service
+    Serve(serve::ConfigFile),
+    /// Write or check the configuration of `serve`
+    #[command(subcommand)]
+    Config(serve::ConfigCommand),
+    /// Manage accounts
+    #[command(subcommand)]
+    Account(account::Command),
+    /// Manage an account's access keys
+    #[command(subcommand)]
+    Key(credentials::KeyCommand),
+    /// Let workloads trade an issuer's tokens for short-lived keys
+    #[command(subcommand)]
+    Trust(credentials::TrustCommand),
+    /// Issue tokens for the admin API
+    #[command(subcommand)]
+    Token(credentials::TokenCommand),
+    /// Rotate the master key
+    #[command(subcommand)]
+    MasterKey(credentials::MasterKeyCommand),
+    /// Export usage by account, region and hour
+    Usage(records::Usage),
+    /// Show administrative changes, newest first
+    Audit(records::Audit),
+}
+
+pub async fn run() -> ExitCode {
+    match dispatch(Arguments::parse()).await {
+        Ok(()) => ExitCode::SUCCESS,
+        // As when the output is piped into `head`.
+        Err(error)
+            if error
+                .downcast_ref()
+                .is_some_and(|io: &std::io::Error| io.kind() == std::io::ErrorKind::BrokenPipe) =>
+        {
+            ExitCode::SUCCESS
+        }
+        Err(error) => {
+            eprintln!("postern: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+async fn dispatch(Arguments { command, client, output }: Arguments) -> Result<()> {
+    match command {
+        Command::Dev(options) => {
+            serve::start_logging(output, "warn")?;
+            crate::dev::run(options, output.json).await
+        }
+        Command::Serve(file) => file.serve(output).await,
+        Command::Config(command) => command.run(output),
+        Command::Account(command) => command.run(&client, output).await,
+        Command::Key(command) => command.run(&client, output).await,
+        Command::Trust(command) => command.run(&client, output).await,
+        Command::Token(command) => command.run(&client, output).await,
+        Command::MasterKey(command) => command.run(&client, output).await,
+        Command::Usage(command) => command.run(&client, output).await,
+        Command::Audit(command) => command.run(&client, output).await,
+    }
+}
+
+/// A duration such as `90s` or `7d`, in seconds.
+fn parse_seconds(text: &str) -> Result<u64, String> {
+    humantime::parse_duration(text)
+        .map(|duration| duration.as_secs())
+        .map_err(|error| format!("{error}; write it as 90s, 12h or 7d"))
+}

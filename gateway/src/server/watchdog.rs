@@ -1,0 +1,139 @@
+//! Finds connections whose peer has stalled. Hyper's one timer cannot tell a half-sent request, which
+//! deserves seconds, from an idle keep-alive connection, which SDK pools hold for a minute or more.
+
+use std::io;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll};
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
+use tokio::time::sleep;
+
+const TICK: Duration = Duration::from_secs(2);
+const HEAD_DEADLINE: Duration = Duration::from_secs(10);
+const WRITE_DEADLINE: Duration = Duration::from_secs(30);
+const IDLE_DEADLINE: Duration = Duration::from_secs(120);
+
+#[derive(Default)]
+pub struct Activity(Mutex<State>);
+
+#[derive(Default)]
+struct State {
+    requests: u32,
+    /// False on a new connection, and once the next request's first byte has come.
+    idle: bool,
+    /// Its pings arrive between requests without starting one.
+    http2: bool,
+    write_blocked: bool,
+    /// Since the connection last entered its present phase.
+    waited: Duration,
+}
+
+pub struct Busy(Arc<Activity>);
+
+impl Activity {
+    pub fn begin_request(self: &Arc<Self>, version: http::Version) -> Busy {
+        let mut state = self.0.lock();
+        state.requests += 1;
+        state.http2 = version == http::Version::HTTP_2;
+        Busy(self.clone())
+    }
+
+    pub async fn stalled(&self) {
+        loop {
+            sleep(TICK).await;
+            let mut state = self.0.lock();
+            let deadline = match *state {
+                State { write_blocked: true, .. } => WRITE_DEADLINE,
+                // A request has deadlines of its own.
+                State { requests: 1.., .. } => continue,
+                State { idle: true, .. } => IDLE_DEADLINE,
+                State { .. } => HEAD_DEADLINE,
+            };
+            state.waited += TICK;
+            if state.waited > deadline {
+                return;
+            }
+        }
+    }
+
+    /// Resolves once no request has been in progress for a while, so that a drain need not wait for a
+    /// peer that never finishes one.
+    pub async fn quiet(&self) {
+        let mut quiet_ticks = 0;
+        while quiet_ticks < 2 {
+            sleep(TICK / 4).await;
+            let state = self.0.lock();
+            quiet_ticks = if state.requests == 0 && !state.write_blocked { quiet_ticks + 1 } else { 0 };
+        }
+    }
+}
+
+impl Drop for Busy {
+    fn drop(&mut self) {
+        let mut state = self.0.0.lock();
+        state.requests -= 1;
+        state.idle = true;
+        state.waited = Duration::ZERO;
+    }
+}
+
+pub struct Watched<S> {
+    stream: S,
+    activity: Arc<Activity>,
+}
+
+impl<S> Watched<S> {
+    pub fn new(stream: S, activity: Arc<Activity>) -> Self {
+        Self { stream, activity }
+    }
+
+    fn note_write<T>(&self, poll: Poll<T>) -> Poll<T> {
+        let mut state = self.activity.0.lock();
+        if state.write_blocked != poll.is_pending() {
+            state.write_blocked = poll.is_pending();
+            state.waited = Duration::ZERO;
+        }
+        poll
+    }
+}
+
+impl<S: AsyncRead + Unpin> AsyncRead for Watched<S> {
+    fn poll_read(
+        mut self: Pin<&mut Self>,
+        context: &mut Context<'_>,
+        buffer: &mut ReadBuf<'_>,
+    ) -> Poll<io::Result<()>> {
+        let poll = Pin::new(&mut self.stream).poll_read(context, buffer);
+        if poll.is_ready() {
+            let mut state = self.activity.0.lock();
+            if state.idle && !state.http2 {
+                state.idle = false;
+                state.waited = Duration::ZERO;
+            }
+        }
+        poll
+    }
+}
+
+impl<S: AsyncWrite + Unpin> AsyncWrite for Watched<S> {
+    fn poll_write(
+        mut self: Pin<&mut Self>,
+        context: &mut Context<'_>,
+        bytes: &[u8],
+    ) -> Poll<io::Result<usize>> {
+        let poll = Pin::new(&mut self.stream).poll_write(context, bytes);
+        self.note_write(poll)
+    }
+
+    fn poll_flush(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
+        let poll = Pin::new(&mut self.stream).poll_flush(context);
+        self.note_write(poll)
+    }
+
+    fn poll_shutdown(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.stream).poll_shutdown(context)
+    }
+}

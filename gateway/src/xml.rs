@@ -1,0 +1,66 @@
+//! Writes XML with no white space of its own, since SDKs read any as part of a value.
+
+use std::fmt::Display;
+
+/// What XML 1.0 can carry, which is also what a message may hold.
+pub fn is_xml_char(c: char) -> bool {
+    matches!(c, '\t' | '\n' | '\r' | ' '..='\u{FFFD}' | '\u{10000}'..)
+}
+
+pub fn is_xml_text(text: &str) -> bool {
+    // Most text is plain ASCII, which this pass settles many bytes at a time.
+    text.as_bytes()
+        .chunks(64)
+        .all(|chunk| chunk.iter().fold(true, |plain, byte| plain & (b' '..0xEF).contains(byte)))
+        || text.chars().all(is_xml_char)
+}
+
+pub struct Xml(String);
+
+impl Xml {
+    pub fn document(root: &str, attributes: &str, children: impl FnOnce(&mut Self)) -> String {
+        let mut xml = Self(String::with_capacity(1024));
+        xml.0.extend([r#"<?xml version="1.0" encoding="utf-8"?><"#, root, attributes, ">"]);
+        children(&mut xml);
+        xml.0.extend(["</", root, ">"]);
+        xml.0
+    }
+
+    pub fn element(&mut self, name: &str, children: impl FnOnce(&mut Self)) -> &mut Self {
+        self.0.extend(["<", name, ">"]);
+        children(self);
+        self.0.extend(["</", name, ">"]);
+        self
+    }
+
+    /// Messages are checked on their way in, so only text echoed in an error can need replacing.
+    pub fn text(&mut self, name: &str, text: &str) -> &mut Self {
+        self.element(name, |xml| match is_xml_text(text) {
+            true => xml.0.push_str(&quick_xml::escape::partial_escape(text)),
+            false => xml
+                .0
+                .push_str(&quick_xml::escape::partial_escape(text.replace(|c| !is_xml_char(c), "\u{FFFD}"))),
+        })
+    }
+
+    pub fn value(&mut self, name: &str, value: impl Display) -> &mut Self {
+        self.text(name, &value.to_string())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn text_stays_text() {
+        let xml = Xml::document("a", "", |xml| _ = xml.text("b", " <c>&\r\n]]>é\0"));
+        assert!(xml.ends_with("<a><b> &lt;c&gt;&amp;&#13;\n]]&gt;é\u{FFFD}</b></a>"), "{xml}");
+    }
+
+    #[test]
+    fn knows_the_characters_of_xml() {
+        assert!(is_xml_text("plain \t\r\n é \u{D7FF}\u{E000}\u{FFFD}\u{10000}\u{10FFFF}"));
+        assert!(["\0", "\x1f", "\u{FFFE}", "\u{FFFF}"].iter().all(|text| !is_xml_text(text)));
+    }
+}

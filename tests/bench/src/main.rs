@@ -1,0 +1,63 @@
+//! Postern's benchmark. It starts `postern dev`, runs each case beside its reference on the same
+//! PostgreSQL, audits every message id, and prints a table. Compare only ratios within one run.
+
+mod cases;
+mod http;
+mod load;
+mod neighbour;
+mod pgmq;
+mod server;
+mod sqs;
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use clap::Parser;
+
+use self::server::Server;
+
+#[derive(Parser)]
+struct Arguments {
+    /// The cases to run [default: all]
+    cases: Vec<String>,
+    /// How long each side of a case is measured
+    #[arg(long, default_value_t = 12.0)]
+    seconds: f64,
+    /// Scales the backlogs and the time that a snapshot is held
+    #[arg(long, default_value_t = 1.0)]
+    scale: f64,
+    #[arg(long, default_value = "target/release/postern")]
+    postern: PathBuf,
+}
+
+/// One thread, since the client shares the machine with what it measures.
+#[tokio::main(flavor = "current_thread")]
+async fn main() -> Result<()> {
+    let arguments = Arguments::parse();
+    let cases = cases::all(arguments.scale);
+    let names: Vec<_> = cases.iter().map(|case| case.name).chain([neighbour::NAME]).collect();
+    ensure!(
+        arguments.cases.iter().all(|name| names.contains(&&**name)),
+        "the cases are: {}",
+        names.join(" ")
+    );
+    let is_wanted =
+        |name: &str| arguments.cases.is_empty() || arguments.cases.iter().any(|wanted| wanted == name);
+    let duration = Duration::from_secs_f64(arguments.seconds);
+
+    let server = Server::start(&arguments.postern).await?;
+    let run = async {
+        pgmq::install(&server).await?;
+        println!("{}\n\n{}", server.describe().await?, cases::HEADING);
+        for case in cases.iter().filter(|case| is_wanted(case.name)) {
+            println!("{}", case.run(&server, duration).await?);
+        }
+        if is_wanted(neighbour::NAME) {
+            println!("\n{}", neighbour::run(&server, duration).await?);
+        }
+        println!("\nEvery id was audited: none was lost or duplicated.");
+        Ok(())
+    };
+    tokio::select! { result = run => result, _ = tokio::signal::ctrl_c() => anyhow::bail!("interrupted") }
+}
