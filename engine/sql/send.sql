@@ -42,18 +42,18 @@ begin
 end $$;
 
 create function send_insert(sends send[], now bigint) returns void language plpgsql as $$
+declare
+    -- Visible times are a nanosecond apart, which keeps the order of sending without another index column.
+    base bigint := now - cardinality(sends);
 begin
-    insert into message (id, store_id, band, group_key, sequence, visible_at, sent_at, retained_from,
-                         expires_at, lease, payload)
-    select s.id, s.store_id, s.band, s.group_key, d.sequence,
-           -- A nanosecond apart, which keeps the order of sending without a further index column.
-           now + s.delay - cardinality(sends) + s.ordinality,
-           now, now + s.retention_delay, now + s.time_to_live, s.lease, s.payload
+    insert into message (id, store_id, band, group_key, visible_at, sent_at, retained_from, expires_at, lease,
+                         payload, sequence)
+    select id, store_id, band, group_key, base + ordinality + delay, now, now + retention_delay,
+           now + time_to_live, lease, payload,
+           case when ordered then
+               (select sequence from deduplication d where d.store_id = s.store_id and key = s.deduplication_key)
+           end
     from unnest(sends) with ordinality s
-    left join lateral (
-        select message_id, sequence from deduplication d
-        where s.deduplication_key is not null and d.store_id = s.store_id and d.key = s.deduplication_key
-        limit 1
-    ) d on true
-    where d.message_id is null or d.message_id = s.id;
+    where deduplication_key is null
+       or id = (select message_id from deduplication d where d.store_id = s.store_id and key = s.deduplication_key);
 end $$;

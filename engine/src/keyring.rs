@@ -9,9 +9,10 @@ use std::str::FromStr;
 use std::sync::Arc;
 
 use aws_lc_rs::aead::{AES_256_GCM_SIV, Aad, NONCE_LEN, Nonce, RandomizedNonceKey};
-use aws_lc_rs::hmac;
 use base64::prelude::*;
+use hmac::{Hmac, KeyInit, Mac};
 use parking_lot::RwLock;
+use sha2::Sha256;
 
 use crate::{AccountId, Error, Result};
 
@@ -26,9 +27,12 @@ const MOST_CACHED_KEYS: usize = 1024;
 
 pub(crate) type KeyBytes = [u8; 32];
 
+fn mac(key: &KeyBytes) -> Hmac<Sha256> {
+    Hmac::new_from_slice(key).expect("HMAC takes any key")
+}
+
 fn derive(key: &KeyBytes, purpose: &[u8]) -> KeyBytes {
-    let tag = hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, key), purpose);
-    tag.as_ref().try_into().expect("SHA-256 gives 32 bytes")
+    mac(key).chain_update(purpose).finalize().into_bytes().into()
 }
 
 fn cipher(key: &KeyBytes, purpose: &[u8]) -> RandomizedNonceKey {
@@ -100,7 +104,7 @@ pub(crate) enum Unreadable {
 
 pub struct Keyring {
     /// From the first data key, so that digests outlive rotation.
-    digest_key: hmac::Key,
+    digest_key: Hmac<Sha256>,
     keys: RwLock<Keys>,
 }
 
@@ -113,7 +117,7 @@ struct Keys {
 impl Keyring {
     pub(crate) fn new(data: BTreeMap<i16, KeyBytes>, active: i16) -> Result<Self> {
         let first = data.values().next().ok_or(Error::Misconfigured("there is no data key".into()))?;
-        let digest_key = hmac::Key::new(hmac::HMAC_SHA256, &derive(first, b"digest"));
+        let digest_key = mac(&derive(first, b"digest"));
         Ok(Self { digest_key, keys: RwLock::new(Keys { data, active, hourly: HashMap::new() }) })
     }
 
@@ -127,12 +131,12 @@ impl Keyring {
 
     /// A keyed digest that tells its parts apart.
     pub fn digest(&self, purpose: &str, parts: &[&[u8]]) -> KeyBytes {
-        let mut context = hmac::Context::with_key(&self.digest_key);
+        let mut context = self.digest_key.clone();
         for part in [purpose.as_bytes()].iter().chain(parts) {
             context.update(&(part.len() as u32).to_be_bytes());
             context.update(part);
         }
-        context.sign().as_ref().try_into().expect("SHA-256 gives 32 bytes")
+        context.finalize().into_bytes().into()
     }
 
     pub(crate) fn short_digest<const N: usize>(&self, purpose: &str, parts: &[&[u8]]) -> [u8; N] {

@@ -26,11 +26,10 @@ use std::process::ExitCode;
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
-#[tokio::main]
-async fn main() -> ExitCode {
+fn main() -> ExitCode {
     // Libraries that build their own TLS configuration look for a default provider.
     _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
-    cli::run().await
+    cli::run()
 }
 
 /// Property tests try the same cases on every run.

@@ -29,8 +29,28 @@ pub(super) struct QueueClaim {
     pub scan: Scan,
 }
 
+pub(super) struct Reply(Row);
+
+impl Reply {
+    /// If there are any, the batch did nothing.
+    pub fn stale_queues(&self) -> Vec<QueueRef> {
+        column(&self.0, 0)
+    }
+
+    pub fn into_output(self) -> Output {
+        let row = &self.0;
+        Output {
+            written_at: column(row, 1),
+            claimed_at: column(row, 2),
+            holders: column(row, 3),
+            verdicts: column(row, 4),
+            messages: column(row, 5),
+            wakes: column(row, 6),
+        }
+    }
+}
+
 pub(super) struct Output {
-    pub stale: Vec<QueueRef>,
     pub written_at: Time,
     pub claimed_at: Time,
     pub holders: Vec<KeyHolder>,
@@ -77,7 +97,7 @@ impl Batch {
         self.writes.into_iter().map(Operation::Write).chain(claims).collect()
     }
 
-    pub async fn execute(&self, database: &Database) -> Result<Output> {
+    pub async fn execute(&self, database: &Database) -> Result<Reply> {
         let sends: Vec<&SendRow> = self.writes.iter().flat_map(|write| &write.sends).collect();
         let any_keyed = sends.iter().any(|send| send.deduplication_key.is_some());
         let slots = Slots::lay_out(&self.claims, self.now);
@@ -98,15 +118,7 @@ impl Batch {
                 ],
             )
             .await?;
-        Ok(Output {
-            stale: column(&row, 0),
-            written_at: column(&row, 1),
-            claimed_at: column(&row, 2),
-            holders: column(&row, 3),
-            verdicts: column(&row, 4),
-            messages: column(&row, 5),
-            wakes: column(&row, 6),
-        })
+        Ok(Reply(row))
     }
 
     /// Every group that the writes touch, once.

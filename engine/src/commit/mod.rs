@@ -36,23 +36,29 @@ pub(crate) fn start_lanes(cell: &Arc<Cell>) {
 
 async fn run(cell: Arc<Cell>, database: Database, mut operations: Vec<Operation>, taken: Arc<Taken>) {
     while let Some(batch) = Batch::plan(operations, &cell) {
-        match batch.execute(&database).await {
-            Ok(output) if output.stale.is_empty() => return batch.distribute(output, &cell),
-            Ok(output) => {
-                operations = Vec::new();
-                for operation in batch.into_operations() {
-                    let changed =
-                        operation.queues().find(|queue| output.stale.contains(&(*queue).into())).cloned();
-                    match changed {
-                        Some(changed) => {
-                            cell.forget(&changed);
-                            operation.fail(Error::Stale);
-                        }
-                        None => operations.push(operation),
-                    }
-                }
-            }
+        let reply = match batch.execute(&database).await {
+            Ok(reply) => reply,
             Err(error) => return split_or_fail(&cell, &database, batch.into_operations(), error, &taken),
+        };
+        let stale = reply.stale_queues();
+        if stale.is_empty() {
+            // In a task of its own, so that the database has the next batch meanwhile.
+            tokio::spawn(async move {
+                batch.distribute(reply.into_output(), &cell);
+                drop(taken);
+            });
+            return;
+        }
+        operations = Vec::new();
+        for operation in batch.into_operations() {
+            let changed = operation.queues().find(|queue| stale.contains(&(*queue).into())).cloned();
+            match changed {
+                Some(changed) => {
+                    cell.forget(&changed);
+                    operation.fail(Error::Stale);
+                }
+                None => operations.push(operation),
+            }
         }
     }
 }

@@ -8,7 +8,7 @@ mod url;
 
 use std::time::Duration;
 
-use deadpool_postgres::{Manager, ManagerConfig, Object, Pool, PoolError, Runtime, TimeoutType};
+use deadpool_postgres::{Manager, ManagerConfig, Object, Pool, PoolError, QueueMode, Runtime, TimeoutType};
 use postgres_types::ToSql;
 use tokio_postgres::Row;
 
@@ -33,6 +33,8 @@ impl Database {
         let manager = Manager::from_connect(Default::default(), connector.clone(), ManagerConfig::default());
         let pool = Pool::builder(manager)
             .max_size(connections)
+            // The connection that was just used has its plans and pages at hand.
+            .queue_mode(QueueMode::Lifo)
             .runtime(Runtime::Tokio1)
             .wait_timeout(Some(POOL_WAIT))
             .create_timeout(Some(connect::CONNECT_DEADLINE))

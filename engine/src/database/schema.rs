@@ -5,8 +5,8 @@
 
 use std::sync::LazyLock;
 
-use aws_lc_rs::digest::{SHA256, digest};
 use refinery::Runner;
+use sha2::{Digest, Sha256};
 use tokio_postgres::Client;
 use tokio_util::task::AbortOnDropHandle;
 
@@ -33,7 +33,7 @@ const ROUTINES: &str = concat!(
 );
 
 pub(crate) static ROUTINE_SCHEMA: LazyLock<String> =
-    LazyLock::new(|| format!("postern_{}", hex::encode(&digest(&SHA256, ROUTINES.as_bytes()).as_ref()[..6])));
+    LazyLock::new(|| format!("postern_{}", hex::encode(&Sha256::digest(ROUTINES)[..6])));
 
 /// A statement in which `routines.` stands for this build's schema of routines.
 macro_rules! sql {

@@ -4,8 +4,8 @@ use aws_lc_rs::constant_time::verify_slices_are_equal;
 use base64::prelude::*;
 use uuid::Uuid;
 
-use super::Band;
-use crate::Keyring;
+use super::{Band, Queue};
+use crate::{Cell, Keyring};
 
 const FIELDS_LEN: usize = 29;
 const MAC_LEN: usize = 16;
@@ -22,24 +22,24 @@ pub(crate) struct Lease {
 }
 
 impl Lease {
-    pub fn to_receipt(self, keyring: &Keyring, queue_id: i64) -> String {
+    pub fn to_receipt(self, signer: Signer) -> String {
         let mut bytes = [0; RECEIPT_LEN];
         bytes[..16].copy_from_slice(self.id.as_bytes());
         bytes[16..20].copy_from_slice(&self.version.to_be_bytes());
         bytes[20..28].copy_from_slice(&self.group_key.unwrap_or(0).to_be_bytes());
         bytes[28] = self.band.index() as u8;
-        let mac = mac(keyring, queue_id, &bytes[..FIELDS_LEN]);
+        let mac = signer.mac(&bytes[..FIELDS_LEN]);
         bytes[FIELDS_LEN..].copy_from_slice(&mac);
         BASE64_URL_SAFE_NO_PAD.encode(bytes)
     }
 
-    pub fn from_receipt(receipt: &str, keyring: &Keyring, queue_id: i64) -> Option<Self> {
+    pub fn from_receipt(receipt: &str, signer: Signer) -> Option<Self> {
         let mut bytes = [0; RECEIPT_LEN];
         BASE64_URL_SAFE_NO_PAD
             .decode_slice(receipt, &mut bytes)
             .ok()
             .filter(|length| *length == RECEIPT_LEN)?;
-        verify_slices_are_equal(&mac(keyring, queue_id, &bytes[..FIELDS_LEN]), &bytes[FIELDS_LEN..]).ok()?;
+        verify_slices_are_equal(&signer.mac(&bytes[..FIELDS_LEN]), &bytes[FIELDS_LEN..]).ok()?;
         let band = Band::from_index(bytes[28]);
         Some(Self {
             id: Uuid::from_bytes(*bytes.first_chunk()?),
@@ -50,8 +50,23 @@ impl Lease {
     }
 }
 
-fn mac(keyring: &Keyring, queue_id: i64, fields: &[u8]) -> [u8; MAC_LEN] {
-    keyring.short_digest("receipt", &[&queue_id.to_be_bytes(), fields])
+/// Names one queue: each region numbers its own.
+pub(crate) struct Signer<'a> {
+    keyring: &'a Keyring,
+    region: &'a str,
+    queue_id: i64,
+}
+
+impl Signer<'_> {
+    fn mac(&self, fields: &[u8]) -> [u8; MAC_LEN] {
+        self.keyring.short_digest("receipt", &[self.region.as_bytes(), &self.queue_id.to_be_bytes(), fields])
+    }
+}
+
+impl Cell {
+    pub(super) fn signer(&self, queue: &Queue) -> Signer<'_> {
+        Signer { keyring: &self.keyring, region: &self.region, queue_id: queue.id }
+    }
 }
 
 #[cfg(test)]
@@ -60,6 +75,10 @@ mod tests {
 
     use super::*;
     use crate::keyring::tests::keyring;
+
+    fn signer<'a>(keyring: &'a Keyring, region: &'a str, queue_id: i64) -> Signer<'a> {
+        Signer { keyring, region, queue_id }
+    }
 
     proptest! {
         #![proptest_config(ProptestConfig { rng_seed: prop::test_runner::RngSeed::Fixed(1), ..Default::default() })]
@@ -70,18 +89,19 @@ mod tests {
         ) {
             let band = Band::from_index(band);
             let lease = Lease { id: Uuid::from_u128(id), version, band, group_key: band.is_grouped().then_some(key) };
-            let receipt = lease.to_receipt(&keyring(), 1);
-            prop_assert_eq!(Lease::from_receipt(&receipt, &keyring(), 1), Some(lease));
-            prop_assert_eq!(Lease::from_receipt(&receipt, &keyring(), 2), None);
-            prop_assert_eq!(Lease::from_receipt(&receipt[..at], &keyring(), 1), None);
+            let receipt = lease.to_receipt(signer(&keyring(), "r", 1));
+            prop_assert_eq!(Lease::from_receipt(&receipt, signer(&keyring(), "r", 1)), Some(lease));
+            prop_assert_eq!(Lease::from_receipt(&receipt, signer(&keyring(), "r", 2)), None);
+            prop_assert_eq!(Lease::from_receipt(&receipt, signer(&keyring(), "s", 1)), None);
+            prop_assert_eq!(Lease::from_receipt(&receipt[..at], signer(&keyring(), "r", 1)), None);
             let mut altered = receipt.clone();
             altered.replace_range(at..=at, &other);
-            prop_assert_eq!(Lease::from_receipt(&altered, &keyring(), 1).is_some(), altered == receipt);
+            prop_assert_eq!(Lease::from_receipt(&altered, signer(&keyring(), "r", 1)).is_some(), altered == receipt);
         }
 
         #[test]
         fn other_text_is_no_receipt(text: String) {
-            prop_assert_eq!(Lease::from_receipt(&text, &keyring(), 1), None);
+            prop_assert_eq!(Lease::from_receipt(&text, signer(&keyring(), "r", 1)), None);
         }
     }
 }

@@ -244,7 +244,7 @@ impl Cell {
             };
             messages.push(Message {
                 id: row.id,
-                receipt: row.to_lease().to_receipt(&self.keyring, queue.id),
+                receipt: row.to_lease().to_receipt(self.signer(queue)),
                 content,
                 priority: row.band.priority(),
                 sequence: row.sequence,

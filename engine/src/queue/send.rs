@@ -53,7 +53,7 @@ impl Cell {
             id: holder.map_or(lease.id, |holder| holder.message_id),
             sequence: holder.and_then(|holder| holder.sequence),
             sent_at: written.at,
-            receipt: (lease.version > 0).then(|| lease.to_receipt(&self.keyring, queue.id)),
+            receipt: (lease.version > 0).then(|| lease.to_receipt(self.signer(queue))),
         });
         Ok(sent.collect())
     }

@@ -73,7 +73,7 @@ impl Cell {
         let changed = |change: &Change, lease: Lease| Changed {
             visible_at: at + change.hide_for,
             receipt: Lease { version: lease.version + i32::from(change.new_receipt), ..lease }
-                .to_receipt(&self.keyring, queue.id),
+                .to_receipt(self.signer(queue)),
         };
         Ok(changes
             .iter()
@@ -91,7 +91,7 @@ impl Cell {
         let honour = if queue.is_ordered() { Honour::Held } else { honour };
         let (mut leases, mut settles) = (Vec::new(), Vec::new());
         for (receipt, change) in entries {
-            let lease = Lease::from_receipt(receipt, &self.keyring, queue.id);
+            let lease = Lease::from_receipt(receipt, self.signer(queue));
             settles.extend(lease.map(|lease| Settle { lease, honour, change, destination: None }));
             leases.push(lease);
         }

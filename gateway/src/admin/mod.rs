@@ -17,7 +17,7 @@ use postern_engine::AccountId;
 use tower_service::Service;
 use utoipa::OpenApi;
 use utoipa::openapi::security::{HttpAuthScheme, HttpBuilder, SecurityScheme};
-use utoipa::openapi::{ContentBuilder, Ref, ResponseBuilder};
+use utoipa::openapi::{ContentBuilder, Ref, RefOr, ResponseBuilder};
 use utoipa_axum::router::OpenApiRouter;
 
 use self::caller::Caller;
@@ -67,6 +67,11 @@ impl Admin {
                 .into_iter()
                 .flatten()
             {
+                for success in operation.responses.responses.values_mut() {
+                    if let RefOr::T(success) = success {
+                        success.description = "The call succeeded.".into();
+                    }
+                }
                 operation.responses.responses.insert("default".into(), problem.clone().into());
             }
         }

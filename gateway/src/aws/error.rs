@@ -112,8 +112,9 @@ pub fn from_fault(fault: Fault<AwsError>, request: &Request, body: &Body) -> Aws
             Error::Overloaded => &THROTTLED,
             Error::NoSuchQueue => return NO_SUCH_QUEUE.error("The specified queue does not exist."),
             Error::NameDeletedRecently => {
-                return DELETED_RECENTLY
-                    .error("Wait 60 seconds after deleting a queue before you create another with its name.");
+                return DELETED_RECENTLY.error(
+                    "Wait 60 seconds after deleting a queue before you create another with its name.",
+                );
             }
             Error::PurgedRecently => {
                 return PURGE_IN_PROGRESS

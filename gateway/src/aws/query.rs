@@ -70,6 +70,8 @@ fn structure(fields: BTreeMap<String, Node>, members: &[Member]) -> Result<Map<S
     let mut object = Map::with_capacity(fields.len());
     for (spelling, node) in fields {
         let is_this = |member: &&Member| match member.spelling.strip_prefix('*') {
+            // Old botocore sends an empty list under its JSON name.
+            _ if member.name == spelling => true,
             Some(suffix) => spelling.ends_with(suffix),
             None => member.spelling == spelling,
         };

@@ -1,14 +1,13 @@
 //! Checks Signature Version 4, in a header or in a presigned URL.
 
 use std::borrow::Cow;
-use std::sync::Arc;
 
-use aws_lc_rs::digest::{SHA256, digest};
-use aws_lc_rs::hmac;
+use hmac::{Hmac, KeyInit, Mac};
 use http::header::{AUTHORIZATION, DATE};
 use jiff::Timestamp;
 use parking_lot::RwLock;
 use percent_encoding::utf8_percent_encode;
+use sha2::{Digest, Sha256};
 
 use super::error::{self as errors, Result};
 use crate::form::{Pairs, RESERVED};
@@ -23,7 +22,7 @@ const MOST_CACHED_SCOPES: usize = 16;
 
 /// One access key's signing keys by scope. Deriving one takes four HMACs.
 #[derive(Default)]
-pub struct SigningKeys(RwLock<Vec<(String, Arc<hmac::Key>)>>);
+pub struct SigningKeys(RwLock<Vec<(String, Hmac<Sha256>)>>);
 
 pub struct Signature<'a> {
     key_id: &'a str,
@@ -63,8 +62,9 @@ impl<'a> Signature<'a> {
                 (Some(header), None) => {
                     let (algorithm, fields) =
                         header.to_str().ok().and_then(|text| text.split_once(' ')).unwrap_or_default();
-                    let field =
-                        |prefix| fields.split(',').find_map(|field| field.trim_ascii().strip_prefix(prefix));
+                    let mut fields = fields.split(',').map(str::trim_ascii);
+                    let fields = [(); 3].map(|()| fields.next());
+                    let field = |prefix| fields.iter().find_map(|field| (*field)?.strip_prefix(prefix));
                     let date = request.header("x-amz-date").or_else(|| request.header(DATE));
                     (algorithm, ["Credential=", "SignedHeaders=", "Signature="].map(field), date, None)
                 }
@@ -181,11 +181,12 @@ impl<'a> Signature<'a> {
                 self.region,
                 self.service,
             );
-            Arc::new(hmac::Key::new(hmac::HMAC_SHA256, bytes.as_ref()))
+            Hmac::new_from_slice(bytes.as_ref()).expect("HMAC takes any key")
         });
         let mut given = [0; 32];
         // The comparison takes constant time.
-        if hex::decode_to_slice(self.value, &mut given).is_err() || hmac::verify(&key, &text, &given).is_err()
+        if hex::decode_to_slice(self.value, &mut given).is_err()
+            || key.clone().chain_update(&text).verify_slice(&given).is_err()
         {
             return invalid(
                 "The request signature we calculated does not match the signature you provided. Check your secret access key and signing method.",
@@ -200,15 +201,14 @@ impl<'a> Signature<'a> {
     }
 
     fn canonical_request(&self, request: &Request, query: &Pairs, body: &[u8]) -> Result<Vec<u8>> {
-        let names = || self.signed_headers.split(';');
+        let names: Vec<_> = self.signed_headers.splitn(MOST_SIGNED_HEADERS + 1, ';').collect();
         // An unsigned target would let whoever sees one request turn it into any action.
         let must_sign = |name: &str| name == "host" || request.head.headers.contains_key(name);
-        if let Some(name) = ["host", "x-amz-target"]
-            .into_iter()
-            .find(|name| must_sign(name) && !names().any(|signed| signed == *name))
+        if let Some(name) =
+            ["host", "x-amz-target"].into_iter().find(|name| !names.contains(name) && must_sign(name))
         {
             return incomplete(&format!("'{name}' must be one of the SignedHeaders."));
-        } else if names().count() > MOST_SIGNED_HEADERS || !names().is_sorted_by(|a, b| a < b) {
+        } else if names.len() > MOST_SIGNED_HEADERS || !names.is_sorted_by(|a, b| a < b) {
             return incomplete("SignedHeaders must be at most 100 distinct names, in order.");
         }
         let body_hash = sha256_hex(body);
@@ -225,7 +225,7 @@ impl<'a> Signature<'a> {
         push_line(&mut text, request.head.method.as_str().as_bytes());
         push_line(&mut text, canonical_path(request.head.uri.path()).as_bytes());
         push_line(&mut text, canonical_query(query).as_bytes());
-        for name in names() {
+        for name in names {
             text.extend_from_slice(name.as_bytes());
             text.push(b':');
             if name == "host" {
@@ -259,7 +259,7 @@ fn parse_date(text: &str) -> Option<(Cow<'_, str>, Timestamp)> {
 
 fn sha256_hex(bytes: &[u8]) -> [u8; 64] {
     let mut hex = [0; 64];
-    hex::encode_to_slice(digest(&SHA256, bytes), &mut hex).expect("32 bytes make 64 digits");
+    hex::encode_to_slice(Sha256::digest(bytes), &mut hex).expect("32 bytes make 64 digits");
     hex
 }
 

@@ -57,8 +57,20 @@ enum Command {
     Audit(records::Audit),
 }
 
-pub async fn run() -> ExitCode {
-    match dispatch(Arguments::parse()).await {
+pub fn run() -> ExitCode {
+    let arguments = Arguments::parse();
+    let mut runtime = tokio::runtime::Builder::new_multi_thread();
+    if !matches!(arguments.command, Command::Serve(_)) {
+        // `dev` shares its machine with PostgreSQL, and threads that compete for cores only slow each other.
+        runtime
+            .worker_threads(std::thread::available_parallelism().map_or(1, |cores| cores.get().div_ceil(2)));
+    }
+    match runtime
+        .enable_all()
+        .build()
+        .map_err(Into::into)
+        .and_then(|runtime| runtime.block_on(dispatch(arguments)))
+    {
         Ok(()) => ExitCode::SUCCESS,
         // As when the output is piped into `head`.
         Err(error)

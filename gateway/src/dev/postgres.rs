@@ -26,8 +26,8 @@ const SETTINGS: [&str; 8] = [
     "synchronous_commit=on",
     "shared_buffers=1GB",
     "max_wal_size=4GB",
+    "min_wal_size=2GB",
     "max_connections=200",
-    "autovacuum_naptime=10s",
 ];
 /// Backends of a server that was killed take a moment to notice, and block a new one until they do.
 const START_PATIENCE: Duration = Duration::from_secs(20);

@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 
-use aws_lc_rs::hmac;
+use hmac::{Hmac, KeyInit, Mac};
 use jiff::Timestamp;
 use jsonwebtoken::errors::ErrorKind;
 use jsonwebtoken::{Algorithm, DecodingKey, EncodingKey, Header, Validation};
@@ -14,6 +14,7 @@ use postern_engine::control::{AccessKey, MasterKeys, Secret, Trust};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use sha2::Sha256;
 use uuid::Uuid;
 
 use super::{Credential, Principal, Session};
@@ -83,13 +84,12 @@ struct Signer {
     id: String,
     encoding: EncodingKey,
     decoding: DecodingKey,
-    session_secrets: hmac::Key,
+    session_secrets: Hmac<Sha256>,
 }
 
 impl Signer {
     fn session_secret(&self, token: &str) -> Secret {
-        let tag = hmac::sign(&self.session_secrets, token.as_bytes());
-        Secret::from_bytes(tag.as_ref().try_into().expect("SHA-256 gives 32 bytes"))
+        Secret::from_bytes(self.session_secrets.clone().chain_update(token).finalize().into_bytes().into())
     }
 }
 
@@ -102,7 +102,8 @@ impl Tokens {
             id: master.id(),
             encoding: EncodingKey::from_secret(&master.derive("tokens")).expect("the secret has 32 bytes"),
             decoding: DecodingKey::from_secret(&master.derive("tokens")).expect("the secret has 32 bytes"),
-            session_secrets: hmac::Key::new(hmac::HMAC_SHA256, &master.derive("session secrets")),
+            session_secrets: Hmac::new_from_slice(&master.derive("session secrets"))
+                .expect("HMAC takes any key"),
         };
         Self(master_keys.all().map(signer).collect())
     }

@@ -28,7 +28,7 @@ impl Connection {
         };
         let head = std::str::from_utf8(&self.buffer[..head_length])?;
         let status = head.get(9..12).context("no status")?.parse()?;
-        let length: usize = between(head, "content-length: ", "\r").next().unwrap_or("0").parse()?;
+        let length: usize = between(head, "content-length: ", '\r').next().unwrap_or("0").parse()?;
         self.buffer.reserve(length);
         while self.buffer.len() < head_length + length {
             self.read_more().await?;
@@ -43,7 +43,7 @@ impl Connection {
 }
 
 /// Each piece of text that follows `start`, up to `end`.
-pub fn between<'a>(text: &'a str, start: &'a str, end: &'a str) -> impl Iterator<Item = &'a str> {
+pub fn between<'a>(text: &'a str, start: &'a str, end: char) -> impl Iterator<Item = &'a str> {
     memchr::memmem::find_iter(text.as_bytes(), start)
         .filter_map(move |at| Some(text[at + start.len()..].split_once(end)?.0))
 }

@@ -17,6 +17,9 @@ use clap::Parser;
 
 use self::server::Server;
 
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 #[derive(Parser)]
 struct Arguments {
     /// The cases to run [default: all]
@@ -49,6 +52,7 @@ async fn main() -> Result<()> {
     let server = Server::start(&arguments.postern).await?;
     let run = async {
         pgmq::install(&server).await?;
+        server.warm_up(arguments.scale).await?;
         println!("{}\n\n{}", server.describe().await?, cases::HEADING);
         for case in cases.iter().filter(|case| is_wanted(case.name)) {
             println!("{}", case.run(&server, duration).await?);

@@ -85,6 +85,15 @@ impl Server {
         Ok(client)
     }
 
+    /// A server that has run for a while reuses its WAL files; a new one stalls to create each.
+    pub async fn warm_up(&self, scale: f64) -> Result<()> {
+        let database = self.database().await?;
+        for _ in 0..(128.0 * scale.min(1.0)) as u32 {
+            database.batch_execute("select pg_logical_emit_message(false, '', ''), pg_switch_wal()").await?;
+        }
+        Ok(())
+    }
+
     pub async fn describe(&self) -> Result<String> {
         let settings = "select string_agg(name || '=' || current_setting(name), ', ' order by name) from unnest(
                             array['server_version', 'fsync', 'synchronous_commit', 'shared_buffers', 'max_wal_size']) name";

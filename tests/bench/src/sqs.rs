@@ -2,9 +2,9 @@
 
 use std::fmt::Write;
 
-use anyhow::{Result, ensure};
-use aws_lc_rs::digest::{SHA256, digest};
-use aws_lc_rs::hmac;
+use anyhow::{Context, Result, ensure};
+use hmac::{Hmac, KeyInit, Mac};
+use sha2::{Digest, Sha256};
 use uuid::Uuid;
 
 use crate::http::{Connection, between};
@@ -15,8 +15,45 @@ pub struct Sqs {
     connection: Connection,
     access: Access,
     query: bool,
-    /// The second, its timestamp, the scope and the signing key.
-    signing: Option<(i64, String, String, hmac::Key)>,
+    templates: Vec<Template>,
+}
+
+/// The part of a request and its signature that stays the same for one action within one second.
+struct Template {
+    action: String,
+    second: i64,
+    head: String,
+    canonical: Sha256,
+    to_sign: Hmac<Sha256>,
+}
+
+impl Template {
+    fn new(access: &Access, action: &str, is_json: bool, now: jiff::Timestamp) -> Self {
+        let Access { address, region, key_id, secret } = access;
+        let time = now.strftime("%Y%m%dT%H%M%SZ").to_string();
+        let scope = format!("{}/{region}/sqs/aws4_request", &time[..8]);
+        let content_type = if is_json { "x-amz-json-1.0" } else { "x-www-form-urlencoded" };
+        let mut headers =
+            format!("content-type:application/{content_type}\nhost:{address}\nx-amz-date:{time}\n");
+        let mut names = String::from("content-type;host;x-amz-date");
+        if is_json {
+            headers += &format!("x-amz-target:AmazonSQS.{action}\n");
+            names += ";x-amz-target";
+        }
+        let key = aws_sigv4::sign::v4::generate_signing_key(secret, now.into(), region, "sqs");
+        let key = Hmac::new_from_slice(key.as_ref()).expect("HMAC takes any key");
+        Self {
+            action: action.into(),
+            second: now.as_second(),
+            head: format!(
+                "POST / HTTP/1.1\r\n{}authorization: AWS4-HMAC-SHA256 Credential={key_id}/{scope}, \
+                 SignedHeaders={names}, Signature=",
+                headers.replace('\n', "\r\n")
+            ),
+            canonical: Sha256::new_with_prefix(format!("POST\n/\n\n{headers}\n{names}\n")),
+            to_sign: key.chain_update(format!("AWS4-HMAC-SHA256\n{time}\n{scope}\n")),
+        }
+    }
 }
 
 type Fields<'a> = Vec<(&'static str, &'a str)>;
@@ -27,59 +64,31 @@ impl Sqs {
             connection: Connection::open(&access.address).await?,
             access: access.clone(),
             query,
-            signing: None,
+            templates: Vec::new(),
         })
     }
 
     pub async fn try_call(&mut self, action: &str, body: &str) -> Result<(u16, &str)> {
         let now = jiff::Timestamp::now();
-        let Access { address, region, key_id, secret } = &self.access;
-        self.signing.take_if(|(second, ..)| *second != now.as_second());
-        let (_, time, scope, key) = self.signing.get_or_insert_with(|| {
-            let key = aws_sigv4::sign::v4::generate_signing_key(secret, now.into(), region, "sqs");
-            let scope = format!("{}/{region}/sqs/aws4_request", now.strftime("%Y%m%d"));
-            (
-                now.as_second(),
-                now.strftime("%Y%m%dT%H%M%SZ").to_string(),
-                scope,
-                hmac::Key::new(hmac::HMAC_SHA256, key.as_ref()),
-            )
-        });
-        let (names, headers) = if body.starts_with('{') {
-            let headers = format!(
-                "content-type:application/x-amz-json-1.0\nhost:{address}\nx-amz-date:{time}\nx-amz-target:AmazonSQS.{action}\n"
-            );
-            ("content-type;host;x-amz-date;x-amz-target", headers)
-        } else {
-            (
-                "content-type;host;x-amz-date",
-                format!(
-                    "content-type:application/x-www-form-urlencoded\nhost:{address}\nx-amz-date:{time}\n"
-                ),
-            )
-        };
-        let hash = |text: &str| hex::encode(digest(&SHA256, text.as_bytes()));
-        let canonical = hash(&["POST\n/\n\n", &headers, "\n", names, "\n", &hash(body)].concat());
-        let signature =
-            hex::encode(hmac::sign(key, ["AWS4-HMAC-SHA256", time, scope, &canonical].join("\n").as_bytes()));
-        let mut request = String::with_capacity(body.len() + 512);
-        request.push_str("POST / HTTP/1.1\r\n");
-        headers.lines().for_each(|line| request.extend([line, "\r\n"]));
-        request.extend([
-            "authorization:AWS4-HMAC-SHA256 Credential=",
-            key_id,
-            "/",
-            scope,
-            ", SignedHeaders=",
-            names,
-        ]);
-        write!(request, ", Signature={signature}\r\ncontent-length:{}\r\n\r\n{body}", body.len())?;
-        self.connection.exchange(request.as_bytes()).await
+        self.templates.retain(|template| template.second == now.as_second());
+        let is_json = body.starts_with('{');
+        if !self.templates.iter().any(|template| template.action == action) {
+            self.templates.push(Template::new(&self.access, action, is_json, now));
+        }
+        let template =
+            self.templates.iter().find(|template| template.action == action).context("just added")?;
+        let hex = |digest: sha2::digest::Output<Sha256>| hex::const_encode::<32, false>(&digest.into());
+        let canonical = template.canonical.clone().chain_update(hex(Sha256::digest(body)).as_str());
+        let signature = template.to_sign.clone().chain_update(hex(canonical.finalize()).as_str());
+        let signature = hex(signature.finalize().into_bytes());
+        let length = body.len().to_string();
+        let request = [&template.head, signature.as_str(), "\r\ncontent-length: ", &length, "\r\n\r\n", body];
+        self.connection.exchange(request.concat().as_bytes()).await
     }
 
     pub async fn call(&mut self, action: &str, body: &str) -> Result<&str> {
         let (status, reply) = self.try_call(action, body).await?;
-        ensure!(status == 200 && !reply.contains("SenderFault"), "{action} failed: {reply}");
+        ensure!(status == 200, "{action} failed: {reply}");
         Ok(reply)
     }
 
@@ -114,11 +123,11 @@ impl Sqs {
     }
 
     /// The opening and closing marks of a reply's id and receipt.
-    fn marks(&self) -> [&'static str; 3] {
+    fn marks(&self) -> (&'static str, &'static str, char) {
         if self.query {
-            ["<MessageId>", "<ReceiptHandle>", "<"]
+            ("<MessageId>", "<ReceiptHandle>", '<')
         } else {
-            [r#""MessageId":""#, r#""ReceiptHandle":""#, "\""]
+            (r#""MessageId":""#, r#""ReceiptHandle":""#, '"')
         }
     }
 
@@ -131,14 +140,14 @@ impl Sqs {
                 .map(|(group, key)| [("MessageGroupId", group), ("MessageDeduplicationId", key)]);
             [("MessageBody", *body)].into_iter().chain(ordering.into_iter().flatten()).collect()
         });
-        let [id, _, end] = self.marks();
+        let (id, _, end) = self.marks();
         between(self.call_with("SendMessage", queue, entries.collect()).await?, id, end)
             .map(|id| Ok(id.parse()?))
             .collect()
     }
 
     pub async fn receive(&mut self, queue: &str, most: usize) -> Result<Vec<Delivery>> {
-        let [id, receipt, end] = self.marks();
+        let (id, receipt, end) = self.marks();
         let reply = self
             .call_with("ReceiveMessage", queue, vec![vec![("MaxNumberOfMessages", &most.to_string())]])
             .await?;

@@ -1,8 +1,8 @@
 use std::sync::Arc;
 
-use aws_lc_rs::digest::{SHA256, digest};
 use postern_engine::{Content, NewMessage, Priority, Queue};
 use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
 use uuid::Uuid;
 
 use super::address;
@@ -153,7 +153,7 @@ impl Send {
             if delay.is_some_and(|delay| delay > 0) {
                 return Err(invalid("DelaySeconds", "a FIFO queue has no delay for single messages"));
             }
-            let by_content = || hex::encode(digest(&SHA256, body.as_bytes()));
+            let by_content = || hex::encode(Sha256::digest(body));
             message.content.deduplication_id = Some(deduplication_id.map_or_else(by_content, String::from));
         } else if deduplication_id.is_some() {
             return Err(invalid(

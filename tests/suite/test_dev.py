@@ -1,0 +1,133 @@
+"""`postern dev`, from a first start to recovery."""
+
+import os
+import shutil
+import signal
+import socket
+import threading
+import time
+
+import psycopg
+import pytest
+from botocore.exceptions import BotoCoreError, ClientError
+
+from harness.clients import Queue
+from harness.dev import Dev
+from harness.support import BINARY, IS_ROOT, eventually, free_port, in_background, run, unique
+
+
+def test_env_file_is_private_and_complete(dev):
+    assert (dev.directory / "env").stat().st_mode & 0o777 == 0o600
+    assert set(dev.env) >= set(
+        """AWS_ENDPOINT_URL AWS_REGION AWS_ACCESS_KEY_ID AWS_SECRET_ACCESS_KEY AZURE_STORAGE_CONNECTION_STRING MNS_ENDPOINT
+        MQ_ENDPOINT ALIBABA_CLOUD_ACCESS_KEY_ID ALIBABA_CLOUD_ACCESS_KEY_SECRET POSTERN_URL POSTERN_TOKEN POSTERN_ACCOUNT
+        POSTERN_DATABASE_URL""".split()
+    )
+    assert set(dev.cli("account", "quota", "dev").values()) == {None}
+    with dev.http() as client:
+        assert client.get("/_/health").status_code == 200
+        assert client.get("/_/ready").json() == {
+            "status": "ready",
+            "regions": {"us-east-1": "ready", "eu-west-1": "ready"},
+        }
+
+
+def test_database_is_durable_and_closed_to_other_users(dev):
+    assert dev.sql("select current_setting('fsync'), current_setting('synchronous_commit')") == [("on", "on")]
+    assert dev.sql("select count(*) from pg_class where relpersistence = 'u'") == [(0,)]
+    with pytest.raises(psycopg.OperationalError, match="password"):
+        psycopg.connect(dev.database, password="guess")
+    assert all(path.stat().st_mode & 0o077 == 0 for path in dev.directory.iterdir())
+
+
+def test_accounts_are_created_and_listed(dev):
+    name = unique("acct")
+    made = dev.cli("account", "create", name)
+    assert set(made) == {"id", "name", "access_key_id", "secret_access_key"}
+    assert {"dev", name} <= {account["name"] for account in dev.cli("account", "list")}
+    assert made["id"] in run(BINARY, "account", "list", env=dev.env).stdout
+    for arguments, env, cause in [
+        (["create", name], {}, "already exists"),
+        (["create", "No"], {}, "3 to 24"),
+        (["list"], {"POSTERN_TOKEN": "wrong"}, "token is refused"),
+        (["list"], {"POSTERN_URL": f"http://127.0.0.1:{free_port()}"}, "cannot reach"),
+    ]:
+        result = run(BINARY, "account", *arguments, env={**dev.env, **env}, check=False)
+        assert result.returncode == 1 and cause in result.stderr
+
+
+def test_each_obstacle_gets_one_sentence(dev, scratch):
+    free = f"127.0.0.1:{free_port()}"
+    for arguments, env, advice in [
+        (["--data-dir", dev.directory, "--listen", free], {}, "choose another --data-dir"),
+        (["--data-dir", scratch, "--listen", dev.url.removeprefix("http://")], {}, "another port"),
+        (
+            ["--data-dir", scratch, "--listen", free],
+            {"POSTERN_POSTGRES_BIN": str(scratch)},
+            "apt-get install postgresql",
+        ),
+    ]:
+        result = run(BINARY, "dev", *arguments, env=env, check=False)
+        assert result.returncode == 1 and advice in result.stderr and result.stderr.count("\n") == 1
+    assert (dev.directory / "env").exists()
+
+
+@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM])
+def test_stops_cleanly_and_keeps_keys_and_messages(scratch, how):
+    with Dev(scratch) as dev:
+        account, port = dev.account(), int((scratch / "postgres.port").read_text())
+        queue = Queue(account.sqs())
+        queue.send("kept")
+        waiting = in_background(Queue(account.sqs()).receive, wait=20)
+        time.sleep(0.5)
+        assert dev.stop(how) == 0
+        assert waiting.result(1) == []
+        with pytest.raises(ConnectionRefusedError):
+            socket.create_connection(("127.0.0.1", port))
+        dev.start()
+        assert dev.account() == account and queue.bodies() == ["kept"]
+
+
+def test_an_ordinary_user_runs_it_outside_the_checkout_with_no_options(scratch):
+    binary = shutil.copy(BINARY, scratch)
+    as_user = {"user": 65534, "group": 65534, "extra_groups": []} if IS_ROOT else {}
+    if IS_ROOT:
+        os.chown(scratch, 65534, 65534)
+    env = {name: value for name, value in os.environ.items() if name != "XDG_DATA_HOME"} | {"HOME": str(scratch)}
+    with Dev(scratch / ".local/share/postern", binary, [], cwd=scratch, env=env, **as_user) as dev:
+        queue = Queue(dev.account().sqs())
+        queue.send("mine")
+        assert queue.bodies() == ["mine"]
+
+
+@pytest.mark.parametrize("victims", ["gateway", "database", "both"])
+def test_no_acknowledged_send_is_lost_to_kill_9(scratch, victims):
+    with Dev(scratch) as dev:
+        queue, acknowledged, done = Queue(dev.account().sqs()), [], threading.Event()
+
+        def produce():
+            deadline = time.monotonic() + 90
+            while not done.is_set() and time.monotonic() < deadline:
+                try:
+                    acknowledged.append(queue.send()["MessageId"])
+                except BotoCoreError:
+                    time.sleep(0.05)
+                except ClientError as error:
+                    assert error.response["ResponseMetadata"]["HTTPStatusCode"] >= 500
+                    time.sleep(0.05)
+
+        producers = [in_background(produce) for _ in range(6)]
+        eventually(lambda: len(acknowledged) > 100)
+        if victims != "database":
+            dev.stop(signal.SIGKILL)
+        if victims != "gateway":
+            dev.kill_postgres()
+        if victims != "database":
+            dev.start()
+        before = len(acknowledged)
+        eventually(lambda: len(acknowledged) > before + 100, within=60)
+        done.set()
+        for producer in producers:
+            producer.result()
+        received = [message["MessageId"] for message in queue.drain()]
+        assert set(acknowledged) <= set(received) and len(set(received)) == len(received)
