@@ -29,6 +29,7 @@ create type leased as (
     sent_at bigint,
     first_received_at bigint,
     visible_at bigint,
+    retained_from bigint,
     expires_at bigint,
     origin text,
     payload bytea
@@ -136,7 +137,8 @@ begin
         from unnest(picks) p
         where m.ctid = p.tid
         returning row(p.slot, p.ready_at, id, band, group_key, sequence, lease, receive_count, sent_at,
-                      first_received_at, visible_at, expires_at, origin, small_payload(payload))::leased as message
+                      first_received_at, visible_at, retained_from, expires_at, origin,
+                      small_payload(payload))::leased as message
     )
     select array_agg(message) into messages from taken;
     return messages;
@@ -195,8 +197,8 @@ begin
             update message set visible_at = now + hide_for
             where ctid = any (tids)
             returning row(array_position(first.message_ids, id), now, id, band, group_key, sequence, lease,
-                          receive_count, sent_at, first_received_at, visible_at, expires_at, origin,
-                          payload)::leased as message
+                          receive_count, sent_at, first_received_at, visible_at, retained_from, expires_at,
+                          origin, payload)::leased as message
         )
         select array_agg(message) into messages from renewed;
         update receive_attempt set visible_at = now + hide_for where store_id = store and key = attempt_key;

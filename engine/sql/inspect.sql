@@ -83,3 +83,30 @@ begin
         select m.payload from message m where store_id = store and m.id = i.id and lease > 0 limit 1
     ) m;
 end $$;
+
+-- Null if the queue has changed. A grouped band's cursor is one among groups, so it is of no use here.
+create function inspect_peek(p probe, cursors bigint[], most integer) returns leased[] language plpgsql as $$
+declare
+    now bigint := clock();
+begin
+    if p.version is distinct from (select version from queue where id = p.queue_id) then
+        return null;
+    end if;
+    return array(
+        select row(0, now, id, band, group_key, sequence, lease, receive_count, sent_at, first_received_at,
+                   visible_at, retained_from, expires_at, origin, payload)::leased
+        from (
+            select m.* from unnest(p.bands, cursors) b (band, cursor)
+            cross join lateral (
+                select * from message m
+                where m.store_id = p.store_id and m.band = b.band and m.band >= 0
+                  and visible_at between case when is_grouped(b.band) then 0 else b.cursor end and now
+                  and expiry(expires_at, retained_from, p.cutoff, now) > now
+                order by visible_at
+                limit most
+            ) m
+            order by m.band / 2, visible_at
+            limit most
+        ) m
+    );
+end $$;

@@ -6,7 +6,7 @@ declare
     entry text;
 begin
     foreach entry in array array[
-        'batch_run', 'claim_repeat', 'inspect_heads', 'inspect_counts', 'inspect_payloads',
+        'batch_run', 'claim_repeat', 'inspect_heads', 'inspect_counts', 'inspect_payloads', 'inspect_peek',
         'upkeep_add_changes', 'upkeep_survey', 'upkeep_forget'
     ] loop
         execute format('alter function %I

@@ -11,6 +11,7 @@ use uuid::Uuid;
 use crate::commit::{self, Backlog};
 use crate::database::schema::{self, sql};
 use crate::database::{Connector, Database};
+use crate::notes::NoteCache;
 use crate::queue::{self, Catalog, Outbox, Prober};
 use crate::time::DatabaseClock;
 use crate::{DatabaseUrl, Error, Keyring, Result, upkeep};
@@ -26,6 +27,7 @@ pub struct Cell {
     pub(crate) clock: DatabaseClock,
     pub(crate) connector: Connector,
     pub(crate) catalog: Catalog,
+    pub(crate) notes: NoteCache,
     pub(crate) backlog: Backlog,
     pub(crate) outbox: Outbox,
     pub(crate) prober: Prober,
@@ -56,6 +58,7 @@ impl Cell {
             database: Database::new(&connector, POOL_CONNECTIONS),
             connector,
             catalog: Catalog::default(),
+            notes: NoteCache::default(),
             backlog: Backlog::default(),
             outbox: Outbox::default(),
             prober: Prober::default(),

@@ -143,7 +143,8 @@ impl Cell {
     /// Returns `None` when nothing is left.
     pub async fn clean_up(&self, owner: Owner) -> Result<Option<Remaining>> {
         let mut transaction = self.database()?.transaction().await?;
-        let fence = "insert into tenant values ($1, $2 + 1) on conflict (account_id)
+        let fence = "with notes as (delete from account_note where account_id = $1 and account_epoch <= $2)
+                     insert into tenant values ($1, $2 + 1) on conflict (account_id)
                      do update set lowest_epoch = greatest(tenant.lowest_epoch, excluded.lowest_epoch)";
         transaction.query(fence, &[&owner.account, &owner.epoch]).await?;
         let delete = "delete from queue where id in (

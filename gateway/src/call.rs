@@ -6,8 +6,8 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
 use postern_engine::{
-    AccountId, Cell, Creation, CreationRules, Error, Listing, Message, NewMessage, Owner, Queue, Receive,
-    Sent, Settings, Tags,
+    AccountId, Cell, Change, Changed, Creation, CreationRules, Error, Honour, Listing, Message, NewMessage,
+    Owner, Queue, Receive, Refusal, Sent, Settings, Tags,
 };
 use tokio::time::Instant;
 
@@ -15,7 +15,7 @@ use crate::failure::{Failure, Fault};
 use crate::gateway::{Gateway, Region};
 use crate::identity::{Action, Principal, Resource, Tenant, authorize};
 use crate::quota::Tenancy;
-use crate::server::Request;
+use crate::server::{Budget, Request};
 
 const MOST_IN_FLIGHT: u64 = 120_000;
 /// How often a call is repeated because its queue changed under it.
@@ -43,6 +43,28 @@ pub struct ReceiveOptions<'a> {
     pub hide_for: Duration,
     pub wait: Duration,
     pub attempt_id: Option<&'a str>,
+}
+
+pub fn seconds(count: u32) -> Duration {
+    Duration::from_secs(count.into())
+}
+
+/// Takes a batch's valid entries out, for the engine. What is left goes to [`merge_outcomes`].
+pub fn split_outcomes<T, E>(checked: impl Iterator<Item = Result<T, E>>) -> (Vec<T>, Vec<Result<(), E>>) {
+    let mut valid = Vec::new();
+    let outcomes = checked.map(|entry| entry.map(|entry| valid.push(entry))).collect();
+    (valid, outcomes)
+}
+
+/// Puts the engine's results in the places of the valid entries.
+pub fn merge_outcomes<T, E>(
+    checked: Vec<Result<(), E>>,
+    mut results: impl Iterator<Item = Result<T, E>>,
+) -> Vec<Result<T, E>> {
+    checked
+        .into_iter()
+        .filter_map(|entry| entry.map_or_else(|error| Some(Err(error)), |()| results.next()))
+        .collect()
 }
 
 impl<'a> Call<'a> {
@@ -78,6 +100,10 @@ impl<'a> Call<'a> {
 
     pub fn own_queue<'n>(&self, name: &'n str) -> QueueName<'n> {
         QueueName { account: self.principal.account(), name }
+    }
+
+    pub fn body_budgets(&self) -> [&Budget; 2] {
+        [&self.principal.tenant.body_budget, &self.gateway.body_budget]
     }
 
     pub fn base_url(&self) -> String {
@@ -184,6 +210,18 @@ impl<'a> Call<'a> {
         Ok(creation)
     }
 
+    pub async fn delete_queue<E>(&self, target: QueueName<'_>) -> Result<(), Fault<E>> {
+        self.on_queue(Action::DeleteQueue, target, |queue| async move {
+            Ok(self.cell().delete_queue(&queue).await?)
+        })
+        .await
+    }
+
+    /// Whether a listing may show more of a queue than its name.
+    pub fn may_describe(&self, queue: &Queue) -> bool {
+        self.authorize(Action::GetQueueAttributes, Some(self.own_queue(&queue.name)), Some(queue)).is_ok()
+    }
+
     /// A page of the queues that the credential may see, and whether there are more.
     pub async fn list_queues(
         &self,
@@ -199,16 +237,41 @@ impl<'a> Call<'a> {
     }
 
     pub async fn send(&self, queue: &Arc<Queue>, messages: &[NewMessage]) -> Result<Vec<Sent>, Failure> {
+        let bytes = messages.iter().map(|message| message.content.size()).sum();
+        self.within_quotas(queue, messages.len(), bytes, self.cell().send(queue, messages)).await
+    }
+
+    /// A new body counts as bytes sent.
+    pub async fn change_one(
+        &self,
+        queue: &Arc<Queue>,
+        change: &Change<'_>,
+        honour: Honour,
+    ) -> Result<Result<Changed, Refusal>, Failure> {
+        let write = self.cell().change(queue, std::slice::from_ref(change), honour);
+        let mut results = self.within_quotas(queue, 0, change.body.map_or(0, str::len), write).await?;
+        Ok(results.pop().unwrap_or(Err(Refusal::Gone)))
+    }
+
+    async fn within_quotas<T>(
+        &self,
+        queue: &Queue,
+        messages: usize,
+        bytes: usize,
+        write: impl Future<Output = Result<T, Error>>,
+    ) -> Result<T, Failure> {
+        if bytes + messages == 0 {
+            return Ok(write.await?);
+        }
         let (tenant, tenancy) = self.owner_of(queue)?;
-        let (quotas, count) = (&tenant.account.quotas, messages.len() as u64);
-        let bytes = messages.iter().map(|message| message.content.size() as u64).sum();
+        let (quotas, messages, bytes) = (&tenant.account.quotas, messages as u64, bytes as u64);
         let room = self.region.tenancies.reserve_storage(self.cell(), &tenancy, quotas, bytes).await?;
         if !self.charged.swap(true, Relaxed) {
-            tenancy.admit_messages(quotas, count, bytes)?;
+            tenancy.admit_messages(quotas, messages, bytes)?;
         }
-        let sent = self.cell().send(queue, messages).await?;
-        room.fill(count);
-        Ok(sent)
+        let written = write.await?;
+        room.fill(messages);
+        Ok(written)
     }
 
     /// A wait ends empty when the gateway drains, and with a refusal when the credential or either

@@ -6,6 +6,7 @@
 
 mod admin;
 mod aws;
+mod azure;
 mod call;
 mod chores;
 mod cli;
@@ -15,6 +16,7 @@ mod failure;
 mod form;
 mod gateway;
 mod identity;
+mod mns;
 mod outbound;
 mod quota;
 mod routing;

@@ -13,6 +13,14 @@ create table tenant (
     lowest_epoch integer not null default 0
 );
 
+create table account_note (
+    account_id bigint not null,
+    account_epoch integer not null,
+    key text not null,
+    value text not null,
+    primary key (account_id, account_epoch, key)
+);
+
 create table queue (
     id bigint generated always as identity primary key,
     account_id bigint not null,

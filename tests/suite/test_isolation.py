@@ -3,8 +3,13 @@
 import json
 
 import pytest
+from azure.storage.queue import generate_account_sas
+from mns.account import AccountMeta
+from mns.queue import Message, QueueMeta
 
 from harness.clients import Queue
+from harness.protocols import azure, azure_refused, mns, mns_queue, mns_refused
+from harness.service import DOMAIN
 from harness.support import error_code, refused
 
 
@@ -74,3 +79,84 @@ def test_every_sqs_action_is_refused_to_another_account(service, query):
     with refused("AccessDenied"):
         stranger.start_message_move_task(SourceArn=own.arn, DestinationArn=queue.arn)
     assert own.url != queue.url and queue.attributes() == before
+
+
+def public_methods(client, *local):
+    return {name for name in vars(type(client)) if not name.startswith("_") and name not in local}
+
+
+def test_no_mns_operation_reaches_another_accounts_queue(service):
+    owner, stranger = service.first.new_account(), service.second.new_account()
+    theirs = mns_queue(owner)
+    handle = theirs.send_message(Message("a", 600)).receipt_handle
+    # The host names the owner, and the key alone decides.
+    client = mns(stranger, f"http://{owner.id}.mns.us-east-1.{DOMAIN}:{service.second.plain_port}")
+    queue = client.get_queue(theirs.queue_name)
+    calls = {
+        "get_attributes": [],
+        "set_attributes": [QueueMeta()],
+        "send_message": [Message("a")],
+        "batch_send_message": [[Message("a")]],
+        "peek_message": [],
+        "batch_peek_message": [2],
+        "receive_message": [],
+        "batch_receive_message": [2],
+        "delete_message": [handle],
+        "batch_delete_message": [[handle]],
+        "change_message_visibility": [handle, 1],
+    }
+    operations = {
+        name.removesuffix("_with_str_body") for name in public_methods(queue, "set_debug", "set_encoding", "debuginfo")
+    }
+    assert operations == {*calls, "create", "delete"}
+    for name, arguments in calls.items():
+        with mns_refused("QueueNotExist"):
+            getattr(queue, name)(*arguments)
+    queue.delete()
+    mns(owner).set_attributes(AccountMeta("private"))
+    assert client.list_queue() == ([], "") and client.get_attributes().logging_bucket == ""
+    queue.create(QueueMeta())
+    with mns_refused("ReceiptHandleError"):
+        queue.delete_message(handle)
+    assert theirs.get_attributes().delay_messages == 1
+
+
+def test_every_azure_operation_is_refused_to_another_account(service):
+    owner, stranger = service.first.new_account(), service.second.new_account()
+    message = azure(owner).create_queue("jobs").send_message("a")
+    on_queue = {
+        "create_queue": [],
+        "delete_queue": [],
+        "get_queue_properties": [],
+        "set_queue_metadata": [],
+        "get_queue_access_policy": [],
+        "set_queue_access_policy": [{}],
+        "send_message": ["a"],
+        "receive_message": [],
+        "receive_messages": [],
+        "peek_messages": [],
+        "update_message": [message],
+        "delete_message": [message],
+        "clear_messages": [],
+    }
+    on_service = {
+        "list_queues": [],
+        "get_service_properties": [],
+        "set_service_properties": [None, None, None, []],
+        "get_service_stats": [],
+        "create_queue": ["more"],
+        "delete_queue": ["jobs"],
+    }
+    sas = generate_account_sas(owner.name, stranger.secret, "sco", "rwdlacup", "2099-01-01")
+    for credential in (
+        sas,
+        *({"account_name": name, "account_key": stranger.secret} for name in (owner.name, stranger.name)),
+    ):
+        client = azure(owner, credential)
+        for target, calls in [(client, on_service), (client.get_queue_client("jobs"), on_queue)]:
+            local = ["close", "from_connection_string", "from_queue_url", "get_queue_client", "get_user_delegation_key"]
+            assert public_methods(target, *local) == set(calls)
+            for name, arguments in calls.items():
+                with azure_refused("AuthenticationFailed", 403):
+                    list(getattr(target, name)(*arguments))
+    assert [seen.id for seen in azure(owner).get_queue_client("jobs").peek_messages(32)] == [message.id]

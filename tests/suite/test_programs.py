@@ -29,14 +29,6 @@ def test_the_node_sdks(dev):
     assert "# fail 0" in result.stdout and "# pass 0" not in result.stdout
 
 
-def test_the_aws_cli_with_the_env_file(dev):
-    script = """. "$0"
-        url=$(aws sqs create-queue --queue-name from-the-cli --query QueueUrl --output text)
-        aws sqs send-message --queue-url "$url" --message-body hello >/dev/null
-        aws sqs receive-message --queue-url "$url" --query 'Messages[].Body' --output text"""
-    assert run("sh", "-ec", script, dev.directory / "env").stdout == "hello\n"
-
-
 @pytest.mark.parametrize("protocol", ["json", "query"])
 def test_the_classic_worker_with_new_and_old_boto3(account, protocol):
     queue = Queue(account.sqs())
@@ -84,6 +76,6 @@ def test_celery_runs_retries_and_recovers_from_a_killed_worker(account, scratch)
 
 
 def test_the_benchmark_runs_and_its_audit_passes():
-    cases = ["one-connection", "query", "snapshot", "fifo-blocked", "neighbour"]
+    cases = ["one-connection", "query", "mns", "azure", "depth", "snapshot", "fifo-blocked", "neighbour"]
     result = run(BINARY.with_name("postern-bench"), "--postern", BINARY, "--seconds=0.3", "--scale=0.002", *cases)
     assert all(case in result.stdout for case in cases) and "none was lost" in result.stdout

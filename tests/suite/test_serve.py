@@ -136,12 +136,7 @@ def test_sigterm_answers_long_polls_and_finishes_accepted_writes(service):
     hold = in_background(database.sql, "begin; lock message in share mode; select pg_sleep(0.9); commit")
     eventually(lambda: database.sql("select 1 from pg_stat_activity where wait_event = 'PgSleep'"))
     sending = in_background(queue.send)
-    eventually(
-        lambda: (
-            database.sql("select 1 from pg_stat_activity where wait_event = 'relation'")
-            != []
-        )
-    )
+    eventually(lambda: database.sql("select 1 from pg_stat_activity where wait_event = 'relation'") != [])
     assert gateway.stop() == 0 and waiting.result(0.5) == []
     hold.result()
     assert [message["MessageId"] for message in queue.through(account.via(service.first).sqs()).receive()] == [

@@ -107,3 +107,12 @@ def test_fifo_order_holds_with_competing_producers_and_consumers(pair):
     consumers.result()
     assert seen == {group: list(range(each)) for group in seen}
     eventually(lambda: queues[0].counts() == (0, 0, 0))
+
+
+def test_a_gateway_that_was_alone_wakes_one_that_joins(service, pair):
+    here, there = pair()
+    service.second.stop()
+    time.sleep(9)
+    service.second.start()
+    for _ in range(3):
+        assert_wakes(there, here.send, ["hello"])

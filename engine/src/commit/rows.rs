@@ -157,6 +157,7 @@ pub(crate) struct Leased {
     pub sent_at: Time,
     pub first_received_at: Option<Time>,
     pub visible_at: Time,
+    pub retained_from: Time,
     pub expires_at: Option<Time>,
     pub origin: Option<String>,
     /// Absent if it is large.

@@ -7,6 +7,7 @@ mod counts;
 mod manage;
 mod move_task;
 mod notify;
+mod peek;
 mod probe;
 mod receipt;
 mod receive;

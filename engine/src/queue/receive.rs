@@ -10,6 +10,7 @@ use tokio::sync::oneshot;
 use tokio::time::{Instant, sleep_until, timeout_at};
 use uuid::Uuid;
 
+use super::send::LONGEST_LIFE;
 use super::{Content, Honour, Lease, Priority, Queue};
 use crate::commit::{ChangeRow, Claim, ClaimReply, Leased, MoveRow, Operation, Settle, Verdict, Write};
 use crate::database::schema::sql;
@@ -34,6 +35,7 @@ pub struct Receive<'a> {
 
 pub struct Message {
     pub id: Uuid,
+    /// Empty for a message that was only peeked at.
     pub receipt: String,
     pub content: Content,
     pub priority: Priority,
@@ -42,7 +44,7 @@ pub struct Message {
     pub sent_at: Time,
     pub first_received_at: Option<Time>,
     pub visible_at: Time,
-    /// Only if the message has a time to live of its own.
+    /// `None` if it never does.
     pub expires_at: Option<Time>,
     /// For a dead letter, the queue that it came from.
     pub origin: Option<String>,
@@ -217,18 +219,24 @@ impl Cell {
         if ids.is_empty() {
             return Ok(());
         }
-        let statement = sql!("select * from routines.inspect_payloads($1, $2)");
-        let rows = self.database()?.query(statement, &[&queue.store_id, &ids]).await?;
-        let mut payloads: HashMap<Uuid, Vec<u8>> = rows.iter().map(|row| (row.get(0), row.get(1))).collect();
+        let mut payloads = self.payloads(queue, &ids).await?;
         for message in messages.iter_mut().filter(|message| message.payload.is_none()) {
             message.payload = payloads.remove(&message.id);
         }
         Ok(())
     }
 
+    /// Of messages that have a lease.
+    pub(super) async fn payloads(&self, queue: &Queue, ids: &[Uuid]) -> Result<HashMap<Uuid, Vec<u8>>> {
+        let statement = sql!("select * from routines.inspect_payloads($1, $2)");
+        let rows = self.database()?.query(statement, &[&queue.store_id, &ids]).await?;
+        Ok(rows.iter().map(|row| (row.get(0), row.get(1))).collect())
+    }
+
     /// Empties `leased` unless it fails. A message with no payload was deleted meanwhile. One that is
     /// corrupt stays hidden and counts as received, so it blocks nothing and ends as a dead letter.
     pub(super) fn decode(&self, queue: &Queue, leased: &mut Vec<Leased>) -> Result<Vec<Message>> {
+        let retention = Duration::from_secs(queue.settings.retention_seconds.into());
         let mut messages = Vec::with_capacity(leased.len());
         for row in leased.iter_mut() {
             let Some(payload) = &mut row.payload else { continue };
@@ -252,7 +260,8 @@ impl Cell {
                 sent_at: row.sent_at,
                 first_received_at: row.first_received_at,
                 visible_at: row.visible_at,
-                expires_at: row.expires_at,
+                expires_at: Some(row.expires_at.unwrap_or(row.retained_from + retention))
+                    .filter(|at| at.since(row.sent_at) < LONGEST_LIFE),
                 origin: row.origin.take(),
             });
         }

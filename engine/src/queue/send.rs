@@ -12,7 +12,7 @@ use crate::{Cell, Error, Result, Time};
 /// A longer delay does not use up the message's retention.
 const SHORT_DELAY: Duration = Duration::from_secs(900);
 /// Stands for a message that never expires, and keeps every sum of times within 64 bits.
-const LONGEST_LIFE: Duration = Duration::from_secs(100 * 365 * 86_400);
+pub(super) const LONGEST_LIFE: Duration = Duration::from_secs(100 * 365 * 86_400);
 
 #[derive(Default)]
 pub struct NewMessage {

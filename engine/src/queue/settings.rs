@@ -1,6 +1,6 @@
-use std::collections::BTreeMap;
-
 use serde::{Deserialize, Serialize};
+
+use crate::Notes;
 
 /// Stored as JSON, from which `sql/upkeep.sql` reads the retention, the delay and the ordering.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -17,8 +17,8 @@ pub struct Settings {
     /// Fixed, as present or absent, when the queue is made.
     pub ordering: Option<Ordering>,
     pub dead_letter: Option<DeadLetter>,
-    /// Settings that belong to a protocol, under keys that start with its name.
-    pub notes: BTreeMap<String, String>,
+    /// Settings that belong to a protocol.
+    pub notes: Notes,
 }
 
 impl Default for Settings {
@@ -32,7 +32,7 @@ impl Default for Settings {
             encrypted: true,
             ordering: None,
             dead_letter: None,
-            notes: BTreeMap::new(),
+            notes: Notes::new(),
         }
     }
 }

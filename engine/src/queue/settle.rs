@@ -3,10 +3,12 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use uuid::Uuid;
+
 use super::{Content, Lease, Queue};
-use crate::commit::{ChangeRow, Settle, Verdict};
+use crate::commit::{ChangeRow, Payload, Settle, Verdict};
 use crate::time::nanos;
-use crate::{Cell, Result, Time};
+use crate::{Cell, Error, Result, Time};
 
 /// Which of a message's receipts count. On an ordered queue it is always `Held`.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -35,7 +37,8 @@ pub struct Change<'a> {
     pub hide_limit: Option<Duration>,
     /// Whether a new receipt replaces this one. Needs an honour other than `Any`.
     pub new_receipt: bool,
-    pub content: Option<&'a Content>,
+    /// Replaces the body and keeps the rest. Needs a new receipt, which keeps two such changes apart.
+    pub body: Option<&'a str>,
 }
 
 pub struct Changed {
@@ -61,15 +64,18 @@ impl Cell {
         changes: &[Change<'_>],
         honour: Honour,
     ) -> Result<Vec<Result<Changed, Refusal>>> {
-        let row = |change: &Change| ChangeRow {
-            hide_for: nanos(change.hide_for),
-            hide_limit: change.hide_limit.map(nanos),
-            new_lease: change.new_receipt,
-            uncount: false,
-            payload: change.content.map(|content| self.payload(queue, content)),
-        };
-        let (at, results) =
-            self.settle(queue, changes.iter().map(|c| (c.receipt, Some(row(c)))), honour).await?;
+        let mut rows = Vec::with_capacity(changes.len());
+        for change in changes {
+            let row = ChangeRow {
+                hide_for: nanos(change.hide_for),
+                hide_limit: change.hide_limit.map(nanos),
+                new_lease: change.new_receipt,
+                uncount: false,
+                payload: self.payload_after(queue, change).await?,
+            };
+            rows.push((change.receipt, Some(row)));
+        }
+        let (at, results) = self.settle(queue, rows.into_iter(), honour).await?;
         let changed = |change: &Change, lease: Lease| Changed {
             visible_at: at + change.hide_for,
             receipt: Lease { version: lease.version + i32::from(change.new_receipt), ..lease }
@@ -80,6 +86,21 @@ impl Cell {
             .zip(results)
             .map(|(change, result)| result.map(|lease| changed(change, lease)))
             .collect())
+    }
+
+    /// The message that a receipt of this queue was issued for.
+    pub fn message_of(&self, queue: &Queue, receipt: &str) -> Option<Uuid> {
+        Lease::from_receipt(receipt, self.signer(queue)).map(|lease| lease.id)
+    }
+
+    /// `None` if the body stays, or if there is no such message, which the change itself then finds.
+    async fn payload_after(&self, queue: &Queue, change: &Change<'_>) -> Result<Option<Payload>> {
+        let Some(body) = change.body else { return Ok(None) };
+        let Some(id) = self.message_of(queue, change.receipt) else { return Ok(None) };
+        let Some(mut stored) = self.payloads(queue, &[id]).await?.remove(&id) else { return Ok(None) };
+        let content = Content::decode(&self.keyring, queue.owner.account, &mut stored);
+        let content = content.map_err(|_| Error::Unavailable("a stored message cannot be read".into()))?;
+        Ok(Some(self.payload(queue, &Content { body: body.into(), ..content })))
     }
 
     async fn settle(

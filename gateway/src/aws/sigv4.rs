@@ -11,11 +11,10 @@ use sha2::{Digest, Sha256};
 
 use super::error::{self as errors, Result};
 use crate::form::{Pairs, RESERVED};
-use crate::identity::{Credential, Principal};
-use crate::server::Request;
+use crate::identity::{Credential, Principal, SKEW_SECONDS};
+use crate::server::{Request, parse_http_date};
 
 const ALGORITHM: &str = "AWS4-HMAC-SHA256";
-const SKEW_SECONDS: i64 = 15 * 60;
 const LONGEST_PRESIGNED_SECONDS: i64 = 7 * 86_400;
 const MOST_SIGNED_HEADERS: usize = 100;
 const MOST_CACHED_SCOPES: usize = 16;
@@ -134,10 +133,10 @@ impl<'a> Signature<'a> {
     pub fn verify(&self, request: &Request, query: &Pairs, body: &[u8], principal: &Principal) -> Result<()> {
         let cache = match &principal.credential {
             Credential::Key(key) => Some(&key.signing_keys),
-            Credential::Session(_) => None,
+            _ => None,
         };
         self.check_time(Timestamp::now())?;
-        self.check_value(request, query, body, principal.secret().expose(), cache)
+        self.check_value(request, query, body, principal.secret()?, cache)
     }
 
     fn check_time(&self, now: Timestamp) -> Result<()> {
@@ -251,7 +250,7 @@ fn parse_date(text: &str) -> Option<(Cow<'_, str>, Timestamp)> {
     let (timestamp, at) = if is_compact {
         (text.into(), text.parse().ok()?)
     } else {
-        let at = jiff::fmt::rfc2822::DateTimeParser::new().parse_timestamp(text).ok()?;
+        let at = parse_http_date(text)?;
         (at.strftime(FORMAT).to_string().into(), at)
     };
     (at >= Timestamp::UNIX_EPOCH).then_some((timestamp, at))

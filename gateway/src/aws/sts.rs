@@ -32,7 +32,7 @@ pub async fn serve(call: &Call<'_>, input: Input<'_>, wire: &Wire) -> Result<Res
             let principal = &call.principal;
             let user = match &principal.credential {
                 Credential::Key(key) => key.record.id.clone(),
-                Credential::Session(_) => principal.public_id(),
+                _ => principal.public_id(),
             };
             Ok(wire.reply(
                 &input.action,

@@ -11,6 +11,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::{Parser, Subcommand};
+use tokio::runtime::Builder;
 
 use self::client::Client;
 use self::output::Output;
@@ -59,12 +60,11 @@ enum Command {
 
 pub fn run() -> ExitCode {
     let arguments = Arguments::parse();
-    let mut runtime = tokio::runtime::Builder::new_multi_thread();
-    if !matches!(arguments.command, Command::Serve(_)) {
-        // `dev` shares its machine with PostgreSQL, and threads that compete for cores only slow each other.
-        runtime
-            .worker_threads(std::thread::available_parallelism().map_or(1, |cores| cores.get().div_ceil(2)));
-    }
+    let cores = std::thread::available_parallelism().map_or(1, usize::from);
+    // `dev` shares its machine with PostgreSQL, and threads that compete for cores only slow each other.
+    let threads = if matches!(arguments.command, Command::Serve(_)) { cores } else { cores / 2 };
+    let mut runtime = if threads > 1 { Builder::new_multi_thread() } else { Builder::new_current_thread() };
+    runtime.worker_threads(threads.max(1));
     match runtime
         .enable_all()
         .build()

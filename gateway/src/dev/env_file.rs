@@ -22,8 +22,10 @@ pub fn write(
 ) -> Result<String> {
     let (bearer, expires_at) = Bearer::new(Role::Operator, Some(ACCOUNT.into()), Some(366 * 86_400))?;
     let (id, secret, region) = (&*key.record.id, key.secret.expose(), &*gateway.config.default_region);
+    // Without a secondary endpoint, the Python SDK would send its calls for statistics to Microsoft.
     let azure = format!(
-        "DefaultEndpointsProtocol=http;AccountName={ACCOUNT};AccountKey={secret};QueueEndpoint={url}/{ACCOUNT};"
+        "DefaultEndpointsProtocol=http;AccountName={ACCOUNT};AccountKey={secret};QueueEndpoint={url}/{ACCOUNT};\
+         QueueSecondaryEndpoint={url}/{ACCOUNT}-secondary;"
     );
     let variables = [
         ("AWS_ENDPOINT_URL", url),

@@ -15,10 +15,10 @@ macro_rules! actions {
                 match self { $(Self::$name => stringify!($name)),* }
             }
 
-            /// What a limited credential needs. `None` if any will do.
-            pub fn permission(self) -> Option<Permission> {
+            /// A limited credential needs one of these, if there are any.
+            pub fn permissions(self) -> &'static [Permission] {
                 use Permission::*;
-                match self { $(Self::$name => $permission),* }
+                match self { $(Self::$name => &$permission),* }
             }
 
             fn reach(self) -> Reach {
@@ -33,34 +33,42 @@ enum Reach {
     /// No policy can grant it to another account.
     Owner,
     Shared,
-    /// Shared, and run in a batch.
+    /// Shared, and checks the version of its queue by itself.
     Messages,
 }
 
 actions! {
-    CreateQueue: Some(Manage), Owner;
-    DeleteQueue: Some(Manage), Owner;
-    SetQueueAttributes: Some(Manage), Owner;
-    TagQueue: Some(Manage), Owner;
-    UntagQueue: Some(Manage), Owner;
-    AddPermission: Some(Manage), Owner;
-    RemovePermission: Some(Manage), Owner;
-    StartMessageMoveTask: Some(Manage), Owner;
-    CancelMessageMoveTask: Some(Manage), Owner;
-    PurgeQueue: Some(Manage), Shared;
-    ListQueues: Some(Read), Owner;
-    ListQueueTags: Some(Read), Owner;
-    ListMessageMoveTasks: Some(Read), Owner;
-    ListDeadLetterSourceQueues: Some(Read), Shared;
-    GetQueueAttributes: Some(Read), Shared;
-    GetQueueUrl: None, Shared;
-    SendMessage: Some(Send), Messages;
-    ReceiveMessage: Some(Consume), Messages;
-    DeleteMessage: Some(Consume), Messages;
-    ChangeMessageVisibility: Some(Consume), Messages;
+    CreateQueue: [Manage], Owner;
+    DeleteQueue: [Manage], Owner;
+    SetQueueAttributes: [Manage], Owner;
+    TagQueue: [Manage], Owner;
+    UntagQueue: [Manage], Owner;
+    AddPermission: [Manage], Owner;
+    RemovePermission: [Manage], Owner;
+    StartMessageMoveTask: [Manage], Owner;
+    CancelMessageMoveTask: [Manage], Owner;
+    PurgeQueue: [Manage], Shared;
+    ListQueues: [Read], Owner;
+    ListQueueTags: [Read], Owner;
+    ListMessageMoveTasks: [Read], Owner;
+    ListDeadLetterSourceQueues: [Read], Shared;
+    GetQueueAttributes: [Read], Shared;
+    GetAccountSettings: [Read], Owner;
+    SetAccountSettings: [Manage], Owner;
+    GetQueueUrl: [], Shared;
+    SendMessage: [Send], Messages;
+    ReceiveMessage: [Consume], Messages;
+    PeekMessage: [Read, Consume], Messages;
+    DeleteMessage: [Consume], Messages;
+    ChangeMessageVisibility: [Consume], Messages;
 }
 
 impl Action {
+    /// A peek shows what a receive would, so a policy treats the two alike.
+    pub fn name_in_policies(self) -> &'static str {
+        if self == Self::PeekMessage { Self::ReceiveMessage } else { self }.name()
+    }
+
     pub fn is_owner_only(self) -> bool {
         self.reach() == Reach::Owner
     }

@@ -43,10 +43,14 @@ pub fn authorize(
         )))
     };
     let Scope { actions, prefixes, regions } = principal.scope();
+    let needed = action.permissions();
     if !regions.is_empty() && !regions.iter().any(|region| region == resource.region) {
         return refuse("the credential is limited to other regions");
-    } else if !actions.is_empty() && action.permission().is_some_and(|needed| !actions.contains(&needed)) {
+    } else if !actions.is_empty() && !needed.is_empty() && !needed.iter().any(|one| actions.contains(one)) {
         return refuse("the credential is limited to other actions");
+    }
+    if action == Action::SetAccountSettings && !prefixes.is_empty() {
+        return refuse("the credential is limited to some names");
     }
     let Some(target) = resource.target else { return Ok(()) };
     if !prefixes.is_empty() && !prefixes.iter().any(|prefix| target.name.starts_with(prefix)) {
@@ -60,8 +64,10 @@ pub fn authorize(
         return Ok(());
     }
     let decision = resource.queue.and_then(policy_of).map_or(Decision::Silent, |policy| {
-        let (action, arn) =
-            (format!("sqs:{}", action.name()), queue_arn(resource.region, target.account, target.name));
+        let (action, arn) = (
+            format!("sqs:{}", action.name_in_policies()),
+            queue_arn(resource.region, target.account, target.name),
+        );
         policy.decide(&Context {
             principal,
             request,

@@ -177,6 +177,7 @@ impl Directory {
                 tenant.keys.iter().any(|key| key.record.id == old.record.id && key.is_usable())
             }
             Credential::Session(session) => tenant.trusts.iter().any(|trust| trust.id == session.trust.id),
+            Credential::Token => true,
         };
         let tenant = self.tenant(principal.account()).filter(still_holds).ok_or(Failure::UnknownKey)?;
         tenant.require_active()?;

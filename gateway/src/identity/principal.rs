@@ -4,6 +4,16 @@ use postern_engine::AccountId;
 use postern_engine::control::{Scope, Secret, Trust};
 
 use super::{Directory, Key, Tenant};
+use crate::failure::Failure;
+
+/// How far a signed request's date may be from this gateway's clock.
+pub const SKEW_SECONDS: i64 = 15 * 60;
+
+static UNLIMITED: Scope = Scope { actions: Vec::new(), prefixes: Vec::new(), regions: Vec::new() };
+
+pub fn is_within_skew(signed_at: jiff::Timestamp) -> bool {
+    (jiff::Timestamp::now().as_second() - signed_at.as_second()).abs() <= SKEW_SECONDS
+}
 
 /// A caller, once its signature has been checked against the credential's secret.
 #[derive(Clone)]
@@ -16,6 +26,8 @@ pub struct Principal {
 pub enum Credential {
     Key(Arc<Key>),
     Session(Arc<Session>),
+    /// A bearer token of the account.
+    Token,
 }
 
 /// Short-lived keys, traded for an outside issuer's token.
@@ -38,19 +50,21 @@ impl Principal {
         match &self.credential {
             Credential::Key(key) => &key.record.scope,
             Credential::Session(session) => &session.trust.scope,
+            Credential::Token => &UNLIMITED,
         }
     }
 
-    pub fn secret(&self) -> &Secret {
+    pub fn secret(&self) -> Result<&str, Failure> {
         match &self.credential {
-            Credential::Key(key) => &key.secret,
-            Credential::Session(session) => &session.secret,
+            Credential::Key(key) => Ok(key.secret.expose()),
+            Credential::Session(session) => Ok(session.secret.expose()),
+            Credential::Token => Err(Failure::UnknownKey),
         }
     }
 
     pub fn arn(&self) -> String {
         match &self.credential {
-            Credential::Key(_) => self.policy_arn(),
+            Credential::Key(_) | Credential::Token => self.policy_arn(),
             Credential::Session(session) => {
                 format!(
                     "arn:aws:sts::{}:assumed-role/{}/{}",
@@ -67,13 +81,14 @@ impl Principal {
         match &self.credential {
             Credential::Key(key) => format!("arn:aws:iam::{}:user/{}", self.account(), key.record.id),
             Credential::Session(session) => role_arn(self.account(), &session.trust),
+            Credential::Token => format!("arn:aws:iam::{}:root", self.account()),
         }
     }
 
     /// Receivers see this as the sender, so it does not give away a key's id.
     pub fn public_id(&self) -> String {
         match &self.credential {
-            Credential::Key(_) => self.account().to_string(),
+            Credential::Key(_) | Credential::Token => self.account().to_string(),
             Credential::Session(session) => format!("{}:{}", session.trust.id.simple(), session.name),
         }
     }

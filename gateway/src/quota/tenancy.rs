@@ -99,7 +99,7 @@ impl Tenancy {
         let mut state = self.state.lock();
         state.note_activity(quotas);
         let total = state.stored + state.stored_since + state.storing + bytes;
-        if let Some(limit) = quotas.max_stored_bytes.filter(|limit| bytes > 0 && total > *limit) {
+        if let Some(limit) = quotas.max_stored_bytes.filter(|limit| total > *limit) {
             return Err(Failure::OverQuota { name: "max_stored_bytes", limit });
         }
         state.storing += bytes;

@@ -53,12 +53,14 @@ impl Listener {
         let activity = Arc::new(Activity::default());
         let io = TokioIo::new(Watched::new(stream, activity.clone()));
         let service = service_fn(|request: http::Request<hyper::body::Incoming>| {
-            let (this, busy) = (self.clone(), activity.begin_request(request.version()));
+            let (this, (busy, raw_start)) = (self.clone(), activity.begin_request(request.version()));
             // Boxed, so that an idle connection does not keep the room for a request.
             Box::pin(async move {
                 let (head, body) = request.into_parts();
                 let proxies = &this.gateway.config.trusted_proxies;
-                let request = Request::new(head, peer.ip(), this.tls.is_some(), this.region.clone(), proxies);
+                let mut request =
+                    Request::new(head, peer.ip(), this.tls.is_some(), this.region.clone(), proxies);
+                request.raw_start = raw_start;
                 let response = dispatch::handle(&this.gateway, &this.admin, &request, Body::new(body)).await;
                 drop(busy);
                 Ok::<_, Infallible>(response)

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use http::header::CONNECTION;
+use http::header::{AUTHORIZATION, CONNECTION};
 use http::{HeaderValue, StatusCode, Version};
 use serde_json::json;
 use tokio::task::JoinSet;
@@ -11,14 +11,20 @@ use tokio::time::{Instant, timeout};
 
 use super::{Body, Request, Response, respond};
 use crate::admin::Admin;
-use crate::aws;
 use crate::gateway::Gateway;
+use crate::{aws, azure, mns};
 
 const READY_DEADLINE: Duration = Duration::from_millis(800);
 /// Anyone may ask, so an answer is shared for this long.
 const READY_KEPT_FOR: Duration = Duration::from_millis(250);
 
 pub async fn handle(gateway: &Arc<Gateway>, admin: &Admin, request: &Request, mut body: Body) -> Response {
+    let authorization = request.head.headers.get(AUTHORIZATION).map_or(&[][..], |value| value.as_bytes());
+    let scheme = authorization
+        .split(|byte| *byte == b' ')
+        .next()
+        .and_then(|word| str::from_utf8(word).ok())
+        .unwrap_or("");
     let mut response = match request.head.uri.path() {
         _ if !request.has_valid_host() => {
             respond(StatusCode::BAD_REQUEST, "text/plain", "The Host header is missing or invalid.\n")
@@ -26,6 +32,11 @@ pub async fn handle(gateway: &Arc<Gateway>, admin: &Admin, request: &Request, mu
         "/_/health" => respond(StatusCode::OK, "application/json", r#"{"status":"ok"}"#),
         "/_/ready" => Box::pin(ready(gateway)).await,
         path if path.starts_with("/_/") => Box::pin(admin.handle(request, &mut body)).await,
+        _ if scheme.starts_with("AWS4-") => aws::handle(gateway, request, &mut body).await,
+        _ if mns::recognises(request, scheme) => Box::pin(mns::handle(gateway, request, &mut body)).await,
+        _ if azure::recognises(gateway, request, scheme) => {
+            Box::pin(azure::handle(gateway, request, &mut body)).await
+        }
         _ => aws::handle(gateway, request, &mut body).await,
     };
     let reusable = body.discard().await && !gateway.draining.is_cancelled();

@@ -4,6 +4,7 @@ mod body;
 mod connection;
 mod dispatch;
 mod request;
+mod spelling;
 mod tls;
 mod watchdog;
 
@@ -14,7 +15,8 @@ use std::time::Duration;
 use anyhow::{Result, anyhow};
 pub use body::{Body, Budget};
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
-pub use request::{Request, Response, respond};
+pub use request::{Request, Response, http_date, no_content, parse_http_date, respond};
+pub use spelling::spell_headers;
 pub use tls::load_certificate;
 use tokio::net::{TcpListener, TcpSocket};
 use tokio::signal::unix::{SignalKind, signal};

@@ -9,6 +9,8 @@ use http::request::Parts;
 use http::{HeaderValue, StatusCode};
 use http_body_util::Full;
 use ipnet::IpNet;
+use jiff::Timestamp;
+use jiff::fmt::rfc2822;
 use uuid::Uuid;
 
 pub type Response = http::Response<Full<Bytes>>;
@@ -20,6 +22,21 @@ pub fn respond(status: StatusCode, content_type: &'static str, body: impl Into<B
     response
 }
 
+pub fn no_content(status: StatusCode) -> Response {
+    let mut response = Response::default();
+    *response.status_mut() = status;
+    response
+}
+
+pub fn http_date(unix_seconds: i64) -> String {
+    let time = Timestamp::from_second(unix_seconds).unwrap_or(Timestamp::MAX);
+    rfc2822::DateTimePrinter::new().timestamp_to_rfc9110_string(&time).unwrap_or_default()
+}
+
+pub fn parse_http_date(text: &str) -> Option<Timestamp> {
+    rfc2822::DateTimeParser::new().parse_timestamp(text).ok()
+}
+
 pub struct Request {
     pub id: Uuid,
     pub head: Parts,
@@ -28,6 +45,8 @@ pub struct Request {
     pub secure: bool,
     pub listener_region: Option<Arc<str>>,
     via_proxy: bool,
+    /// The first bytes of an HTTP/1 request, as they arrived.
+    pub(super) raw_start: Vec<u8>,
 }
 
 impl Request {
@@ -53,10 +72,23 @@ impl Request {
                 }
             }
         }
-        let mut request = Self { id: Uuid::new_v4(), head, client, secure: tls, listener_region, via_proxy };
+        let mut request = Self {
+            id: Uuid::new_v4(),
+            head,
+            client,
+            secure: tls,
+            listener_region,
+            via_proxy,
+            raw_start: Vec::new(),
+        };
         request.secure =
             request.forwarded("x-forwarded-proto").map_or(tls, |scheme| scheme.eq_ignore_ascii_case("https"));
         request
+    }
+
+    #[cfg(test)]
+    pub fn for_test(builder: http::request::Builder) -> Self {
+        Self::new(builder.body(()).unwrap().into_parts().0, [127, 0, 0, 1].into(), false, None, &[])
     }
 
     pub fn header(&self, name: impl AsHeaderName) -> Option<&str> {

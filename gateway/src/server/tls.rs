@@ -59,7 +59,8 @@ impl Certificates {
         loop {
             _ = tokio::time::timeout(RELOAD_EVERY, hangup.recv()).await;
             for ((files, current), last_complaint) in self.0.iter().zip(&mut complaints) {
-                let complaint = match tokio::task::block_in_place(|| load_certificate(files)) {
+                let owned = files.clone();
+                let complaint = match tokio::task::spawn_blocking(move || load_certificate(&owned)).await? {
                     Ok(loaded) if loaded.cert == current.read().cert => String::new(),
                     Ok(loaded) => {
                         *current.write() = Arc::new(loaded);

@@ -16,6 +16,8 @@ const HEAD_DEADLINE: Duration = Duration::from_secs(10);
 const WRITE_DEADLINE: Duration = Duration::from_secs(30);
 const IDLE_DEADLINE: Duration = Duration::from_secs(120);
 
+const RAW_START_BYTES: usize = 16 << 10;
+
 #[derive(Default)]
 pub struct Activity(Mutex<State>);
 
@@ -29,16 +31,19 @@ struct State {
     write_blocked: bool,
     /// Since the connection last entered its present phase.
     waited: Duration,
+    /// What has been read of the next request, for the spelling of its headers.
+    raw_start: Vec<u8>,
 }
 
 pub struct Busy(Arc<Activity>);
 
 impl Activity {
-    pub fn begin_request(self: &Arc<Self>, version: http::Version) -> Busy {
+    /// Also returns the request's first bytes.
+    pub fn begin_request(self: &Arc<Self>, version: http::Version) -> (Busy, Vec<u8>) {
         let mut state = self.0.lock();
         state.requests += 1;
         state.http2 = version == http::Version::HTTP_2;
-        Busy(self.clone())
+        (Busy(self.clone()), std::mem::take(&mut state.raw_start))
     }
 
     pub async fn stalled(&self) {
@@ -106,12 +111,17 @@ impl<S: AsyncRead + Unpin> AsyncRead for Watched<S> {
         context: &mut Context<'_>,
         buffer: &mut ReadBuf<'_>,
     ) -> Poll<io::Result<()>> {
+        let before = buffer.filled().len();
         let poll = Pin::new(&mut self.stream).poll_read(context, buffer);
         if poll.is_ready() {
             let mut state = self.activity.0.lock();
             if state.idle && !state.http2 {
                 state.idle = false;
                 state.waited = Duration::ZERO;
+            }
+            if state.requests == 0 && !state.http2 {
+                let (read, room) = (&buffer.filled()[before..], RAW_START_BYTES - state.raw_start.len());
+                state.raw_start.extend_from_slice(&read[..read.len().min(room)]);
             }
         }
         poll

@@ -59,6 +59,8 @@ pub fn all(scale: f64) -> Vec<Case> {
         against_pgmq("one-connection", Spec { connections: 1, ..PLAIN }),
         against_plain("64-queues", Spec { queues: 64, ..PLAIN }),
         against_plain("query", Spec { interface: Interface::Query, ..PLAIN }),
+        against_plain("mns", Spec { interface: Interface::Mns, ..PLAIN }),
+        against_plain("azure", Spec { interface: Interface::Azure, ..PLAIN }),
         against_plain("quotas", Spec { with_quotas: true, ..PLAIN }),
         against("unencrypted", Spec { encrypted: false, ..PLAIN }, "encryption", PLAIN),
         against_plain(

@@ -9,9 +9,11 @@ use serde_json::json;
 use tokio::task::JoinSet;
 use uuid::Uuid;
 
+use crate::http::between;
 use crate::pgmq::Pgmq;
 use crate::server::{Access, Server};
 use crate::sqs::Sqs;
+use crate::xml_queues::XmlQueues;
 
 pub const VISIBILITY_SECONDS: i32 = 30;
 const BLOCKED_GROUP: &str = "blocked";
@@ -26,6 +28,8 @@ pub enum Interface {
     Pgmq,
     Json,
     Query,
+    Mns,
+    Azure,
 }
 
 #[derive(Clone, Copy)]
@@ -50,9 +54,18 @@ pub struct Delivery {
     pub receipt: String,
 }
 
+impl Delivery {
+    /// The marks are those that open an id and a receipt, and the one that closes either.
+    pub fn all_in(reply: &str, (id, receipt, end): (&str, &str, char)) -> Result<Vec<Self>> {
+        let pairs = between(reply, id, end).zip(between(reply, receipt, end));
+        pairs.map(|(id, receipt)| Ok(Self { id: id.parse()?, receipt: receipt.into() })).collect()
+    }
+}
+
 enum Client {
     Pgmq(Pgmq),
     Sqs(Box<Sqs>),
+    Xml(Box<XmlQueues>),
 }
 
 impl Client {
@@ -60,6 +73,7 @@ impl Client {
         match self {
             Self::Pgmq(client) => client.send(queue, bodies).await,
             Self::Sqs(client) => client.send(queue, bodies, group).await,
+            Self::Xml(client) => client.send(queue, bodies[0]).await,
         }
     }
 
@@ -67,6 +81,7 @@ impl Client {
         match self {
             Self::Pgmq(client) => client.receive(queue, most).await,
             Self::Sqs(client) => client.receive(queue, most).await,
+            Self::Xml(client) => client.receive(queue).await,
         }
     }
 
@@ -74,6 +89,7 @@ impl Client {
         match self {
             Self::Pgmq(client) => client.delete(queue, deliveries).await,
             Self::Sqs(client) => client.delete(queue, deliveries).await,
+            Self::Xml(client) => client.delete(queue, &deliveries[0]).await,
         }
     }
 }
@@ -150,7 +166,7 @@ pub struct Load<'a> {
     server: &'a Server,
     access: Access,
     pub spec: Spec,
-    queues: Arc<[String]>,
+    pub queues: Arc<[String]>,
     workers: Vec<Worker>,
     /// The head of the blocked group, which is in flight.
     blocker: Vec<Delivery>,
@@ -170,7 +186,7 @@ impl<'a> Load<'a> {
         let access = if spec.with_quotas { server.limited_access(&quotas)? } else { server.access() };
         let (prefix, suffix) = (rand::random::<u32>(), if spec.groups > 0 { ".fifo" } else { "" });
         let queues: Arc<[_]> =
-            (0..spec.queues).map(|index| format!("bench{prefix}_{index}{suffix}")).collect();
+            (0..spec.queues).map(|index| format!("bench{prefix}x{index}{suffix}")).collect();
         let mut load = Self {
             server,
             access,
@@ -194,6 +210,9 @@ impl<'a> Load<'a> {
         for _ in 0..spec.connections {
             let client = match spec.interface {
                 Interface::Pgmq => Client::Pgmq(Pgmq::open(server).await?),
+                Interface::Mns | Interface::Azure => Client::Xml(Box::new(
+                    XmlQueues::open(&load.access, spec.interface == Interface::Azure).await?,
+                )),
                 other => Client::Sqs(Box::new(Sqs::open(&load.access, other == Interface::Query).await?)),
             };
             let queues = load.queues.clone();

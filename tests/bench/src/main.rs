@@ -2,12 +2,14 @@
 //! PostgreSQL, audits every message id, and prints a table. Compare only ratios within one run.
 
 mod cases;
+mod depth;
 mod http;
 mod load;
 mod neighbour;
 mod pgmq;
 mod server;
 mod sqs;
+mod xml_queues;
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -39,7 +41,7 @@ struct Arguments {
 async fn main() -> Result<()> {
     let arguments = Arguments::parse();
     let cases = cases::all(arguments.scale);
-    let names: Vec<_> = cases.iter().map(|case| case.name).chain([neighbour::NAME]).collect();
+    let names: Vec<_> = cases.iter().map(|case| case.name).chain([neighbour::NAME, depth::NAME]).collect();
     ensure!(
         arguments.cases.iter().all(|name| names.contains(&&**name)),
         "the cases are: {}",
@@ -59,6 +61,9 @@ async fn main() -> Result<()> {
         }
         if is_wanted(neighbour::NAME) {
             println!("\n{}", neighbour::run(&server, duration).await?);
+        }
+        if is_wanted(depth::NAME) {
+            println!("\n{}", depth::run(&server, arguments.scale).await?);
         }
         println!("\nEvery id was audited: none was lost or duplicated.");
         Ok(())

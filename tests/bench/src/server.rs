@@ -12,6 +12,7 @@ use tokio_postgres::{Client, NoTls};
 #[derive(Clone)]
 pub struct Access {
     pub address: String,
+    pub account: String,
     pub region: String,
     pub key_id: String,
     pub secret: String,
@@ -54,6 +55,7 @@ impl Server {
     pub fn access(&self) -> Access {
         Access {
             address: self.variables["POSTERN_URL"].trim_start_matches("http://").into(),
+            account: self.variables["POSTERN_ACCOUNT"].clone(),
             region: self.variables["AWS_REGION"].clone(),
             key_id: self.variables["AWS_ACCESS_KEY_ID"].clone(),
             secret: self.variables["AWS_SECRET_ACCESS_KEY"].clone(),
@@ -68,7 +70,12 @@ impl Server {
             ["--actions", "read,manage,consume,send", "--prefixes", "other,bench", "--regions", "us-east-1"];
         let key = self.command(&[&["key", "create", "--account", &name], &limits[..]].concat())?;
         let field = |name: &str| key[name].as_str().map(String::from).context("no key came back");
-        Ok(Access { key_id: field("access_key_id")?, secret: field("secret_access_key")?, ..self.access() })
+        Ok(Access {
+            account: name.clone(),
+            key_id: field("access_key_id")?,
+            secret: field("secret_access_key")?,
+            ..self.access()
+        })
     }
 
     fn command(&self, arguments: &[&str]) -> Result<Value> {

@@ -29,7 +29,7 @@ struct Template {
 
 impl Template {
     fn new(access: &Access, action: &str, is_json: bool, now: jiff::Timestamp) -> Self {
-        let Access { address, region, key_id, secret } = access;
+        let Access { address, region, key_id, secret, .. } = access;
         let time = now.strftime("%Y%m%dT%H%M%SZ").to_string();
         let scope = format!("{}/{region}/sqs/aws4_request", &time[..8]);
         let content_type = if is_json { "x-amz-json-1.0" } else { "x-www-form-urlencoded" };
@@ -147,14 +147,11 @@ impl Sqs {
     }
 
     pub async fn receive(&mut self, queue: &str, most: usize) -> Result<Vec<Delivery>> {
-        let (id, receipt, end) = self.marks();
+        let marks = self.marks();
         let reply = self
             .call_with("ReceiveMessage", queue, vec![vec![("MaxNumberOfMessages", &most.to_string())]])
             .await?;
-        between(reply, id, end)
-            .zip(between(reply, receipt, end))
-            .map(|(id, receipt)| Ok(Delivery { id: id.parse()?, receipt: receipt.into() }))
-            .collect()
+        Delivery::all_in(reply, marks)
     }
 
     pub async fn delete(&mut self, queue: &str, deliveries: &[Delivery]) -> Result<()> {

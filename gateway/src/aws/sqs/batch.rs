@@ -87,21 +87,3 @@ impl<E: Entry> Batch<E> {
 pub fn only<T>(mut outcomes: Outcomes<T>) -> Result<T> {
     Ok(outcomes.pop().unwrap_or_else(|| Err(errors::INTERNAL.error("The call gave no result.")))?)
 }
-
-/// Takes the valid entries out of `checked`, for the engine. What is left goes to [`merge`].
-pub fn split<T>(checked: impl Iterator<Item = std::result::Result<T, AwsError>>) -> (Vec<T>, Outcomes<()>) {
-    let mut valid = Vec::new();
-    let outcomes = checked.map(|entry| entry.map(|entry| valid.push(entry))).collect();
-    (valid, outcomes)
-}
-
-/// Puts the engine's results in the places of the valid entries.
-pub fn merge<T>(
-    checked: Outcomes<()>,
-    mut results: impl Iterator<Item = std::result::Result<T, AwsError>>,
-) -> Outcomes<T> {
-    checked
-        .into_iter()
-        .filter_map(|entry| entry.map_or_else(|error| Some(Err(error)), |()| results.next()))
-        .collect()
-}

@@ -1,7 +1,6 @@
 //! Checks that many actions share.
 
 use std::ops::RangeInclusive;
-use std::time::Duration;
 
 use crate::aws::error::{self as errors, AwsError};
 use crate::aws::json::Integer;
@@ -33,10 +32,6 @@ pub fn number(
         })
     };
     value.map(check).transpose()
-}
-
-pub fn seconds(count: u32) -> Duration {
-    Duration::from_secs(count.into())
 }
 
 /// A group, deduplication or attempt id.

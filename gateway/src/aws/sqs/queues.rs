@@ -69,10 +69,7 @@ pub async fn create_queue(call: &Call<'_>, input: CreateQueue) -> Result<Value> 
 }
 
 pub async fn delete_queue(call: &Call<'_>, input: OnQueue) -> Result<()> {
-    call.on_queue(Action::DeleteQueue, address::from_url(call, &input.queue_url)?, |queue| async move {
-        Ok(call.cell().delete_queue(&queue).await?)
-    })
-    .await
+    call.delete_queue(address::from_url(call, &input.queue_url)?).await
 }
 
 pub async fn purge_queue(call: &Call<'_>, input: OnQueue) -> Result<()> {

@@ -8,10 +8,10 @@ use uuid::Uuid;
 use super::address;
 use super::batch::{self, Batch, BatchOutput, Outcomes};
 use super::message::{AttributeValues, TRACE_HEADER, attributes_digest, body_digest, read_attributes};
-use super::parameter::{self, invalid, seconds};
+use super::parameter::{self, invalid};
 use crate::aws::error::{self as errors, AwsError, Result};
 use crate::aws::json::Integer;
-use crate::call::Call;
+use crate::call::{Call, merge_outcomes, seconds, split_outcomes};
 use crate::identity::Action;
 use crate::xml::is_xml_text;
 
@@ -97,7 +97,7 @@ async fn send(
     queue: &Arc<Queue>,
     checked: impl Iterator<Item = std::result::Result<Checked, AwsError>>,
 ) -> Result<Outcomes<Sent>> {
-    let (valid, checked) = batch::split(checked);
+    let (valid, checked) = split_outcomes(checked);
     let (messages, system_digests): (Vec<_>, Vec<_>) = valid.into_iter().unzip();
     let sent = call.send(queue, &messages).await?;
     // A duplicate gets the digests of its own request, since SDKs compare them with what they sent.
@@ -112,7 +112,7 @@ async fn send(
             })
         },
     );
-    Ok(batch::merge(checked, outputs))
+    Ok(merge_outcomes(checked, outputs))
 }
 
 impl Send {

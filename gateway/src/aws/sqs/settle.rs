@@ -7,10 +7,10 @@ use serde::Deserialize;
 
 use super::address;
 use super::batch::{self, Batch, BatchOutput, Outcomes};
-use super::parameter::{self, LONGEST_VISIBILITY, invalid, seconds};
+use super::parameter::{self, LONGEST_VISIBILITY, invalid};
 use crate::aws::error::{self as errors, AwsError, Result};
 use crate::aws::json::Integer;
-use crate::call::Call;
+use crate::call::{Call, merge_outcomes, seconds, split_outcomes};
 use crate::identity::Action;
 
 #[derive(Deserialize)]
@@ -53,18 +53,19 @@ pub async fn change_visibility_batch(call: &Call<'_>, input: Batch<Handle>) -> R
 }
 
 async fn delete(call: &Call<'_>, queue: &Arc<Queue>, entries: &[Handle]) -> Result<Outcomes<()>> {
-    let (receipts, checked) =
-        batch::split(entries.iter().map(|entry| parameter::required("ReceiptHandle", &entry.receipt_handle)));
+    let (receipts, checked) = split_outcomes(
+        entries.iter().map(|entry| parameter::required("ReceiptHandle", &entry.receipt_handle)),
+    );
     let results =
         call.cell().delete(queue, &receipts, Honour::Any).await?.into_iter().map(|result| match result {
             Ok(()) | Err(Refusal::Gone) => Ok(()),
             Err(refusal) => Err(refused(refusal)),
         });
-    Ok(batch::merge(checked, results))
+    Ok(merge_outcomes(checked, results))
 }
 
 async fn change(call: &Call<'_>, queue: &Arc<Queue>, entries: &[Handle]) -> Result<Outcomes<()>> {
-    let (changes, checked) = batch::split(entries.iter().map(|entry| {
+    let (changes, checked) = split_outcomes(entries.iter().map(|entry| {
         let timeout =
             parameter::number("VisibilityTimeout", entry.visibility_timeout, 0..=LONGEST_VISIBILITY)?;
         Ok(Change {
@@ -72,11 +73,11 @@ async fn change(call: &Call<'_>, queue: &Arc<Queue>, entries: &[Handle]) -> Resu
             hide_for: seconds(timeout.ok_or_else(|| parameter::missing("VisibilityTimeout"))?),
             hide_limit: Some(seconds(LONGEST_VISIBILITY)),
             new_receipt: false,
-            content: None,
+            body: None,
         })
     }));
     let results = call.cell().change(queue, &changes, Honour::Any).await?;
-    Ok(batch::merge(checked, results.into_iter().map(|result| result.map(drop).map_err(refused))))
+    Ok(merge_outcomes(checked, results.into_iter().map(|result| result.map(drop).map_err(refused))))
 }
 
 fn refused(refusal: Refusal) -> AwsError {

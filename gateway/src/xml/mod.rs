@@ -1,6 +1,10 @@
 //! Writes XML with no white space of its own, since SDKs read any as part of a value.
 
-use std::fmt::Display;
+mod read;
+
+use std::fmt::{Display, Write};
+
+pub use read::Element;
 
 /// What XML 1.0 can carry, which is also what a message may hold.
 pub fn is_xml_char(c: char) -> bool {
@@ -26,6 +30,15 @@ impl Xml {
         xml.0
     }
 
+    /// An element to store, and to [`Self::append`] to a document later.
+    pub fn fragment(name: &str, children: impl FnOnce(&mut Self)) -> String {
+        std::mem::take(&mut Self(String::new()).element(name, children).0)
+    }
+
+    pub fn append(&mut self, fragment: &str) {
+        self.0.push_str(fragment);
+    }
+
     pub fn element(&mut self, name: &str, children: impl FnOnce(&mut Self)) -> &mut Self {
         self.0.extend(["<", name, ">"]);
         children(self);
@@ -43,8 +56,15 @@ impl Xml {
         })
     }
 
+    /// As [`Self::text`], but an empty value holds an empty comment: Alibaba's Python SDK fails on an
+    /// element with no nodes, and reads this one as empty text.
+    pub fn present(&mut self, name: &str, text: &str) -> &mut Self {
+        if text.is_empty() { self.element(name, |xml| xml.append("<!---->")) } else { self.text(name, text) }
+    }
+
+    /// For a number, an id or a time, none of which needs escaping.
     pub fn value(&mut self, name: &str, value: impl Display) -> &mut Self {
-        self.text(name, &value.to_string())
+        self.element(name, |xml| _ = write!(xml.0, "{value}"))
     }
 }
 

@@ -1,0 +1,98 @@
+//! MNS's errors, and which one each failure becomes.
+
+use http::StatusCode;
+use postern_engine::Error;
+
+use super::reply;
+use crate::failure::{Failure, Fault};
+use crate::server::{Body, Request, Response};
+
+pub type Result<T> = std::result::Result<T, Fault<MnsError>>;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Kind(u16, pub &'static str);
+
+#[derive(Debug)]
+pub struct MnsError {
+    pub kind: Kind,
+    pub message: String,
+}
+
+pub const BAD_QUERY: Kind = Kind(400, "InvalidQueryString");
+pub const BAD_URL: Kind = Kind(400, "InvalidRequestURL");
+pub const BAD_RECEIPT: Kind = Kind(400, "ReceiptHandleError");
+pub const NO_RECEIPT: Kind = Kind(400, "MissingReceiptHandle");
+pub const NO_VISIBILITY: Kind = Kind(400, "MissingVisibilityTimeout");
+pub const NO_AUTHORIZATION: Kind = Kind(400, "MissingAuthorizationHeader");
+pub const BAD_AUTHORIZATION: Kind = Kind(400, "InvalidAuthorizationHeader");
+pub const NO_DATE: Kind = Kind(400, "MissingDateHeader");
+pub const BAD_DATE: Kind = Kind(400, "InvalidDateHeader");
+pub const NO_VERSION: Kind = Kind(400, "MissingVersionHeader");
+pub const BAD_DIGEST: Kind = Kind(400, "InvalidDigest");
+pub const BAD_NAME: Kind = Kind(400, "InvalidQueueName");
+pub const NAME_LENGTH: Kind = Kind(400, "QueueNameLengthError");
+pub const BAD_SIGNATURE: Kind = Kind(403, "SignatureDoesNotMatch");
+pub const NO_MESSAGE: Kind = Kind(404, "MessageNotExist");
+pub const TIME_EXPIRED: Kind = Kind(408, "TimeExpired");
+pub const QUEUE_EXISTS: Kind = Kind(409, "QueueAlreadyExist");
+const INVALID: Kind = Kind(400, "InvalidArgument");
+
+impl Kind {
+    pub fn error(self, message: impl Into<String>) -> MnsError {
+        MnsError { kind: self, message: message.into() }
+    }
+
+    pub fn because(self, message: impl Into<String>) -> Fault<MnsError> {
+        self.error(message).into()
+    }
+}
+
+impl From<MnsError> for Fault<MnsError> {
+    fn from(error: MnsError) -> Self {
+        Self::Protocol(error)
+    }
+}
+
+pub fn invalid(message: impl Into<String>) -> MnsError {
+    INVALID.error(message)
+}
+
+pub fn malformed(clause: String) -> MnsError {
+    Kind(400, "MalformedXML").error(format!("The XML is not valid: {clause}."))
+}
+
+fn kind_of(failure: &Failure, body: &Body) -> Kind {
+    match failure {
+        Failure::UnknownKey | Failure::ExpiredSession => Kind(403, "InvalidAccessKeyId"),
+        Failure::Suspended | Failure::Denied(_) => Kind(403, "AccessDenied"),
+        Failure::Throttled(_) | Failure::Engine(Error::Overloaded) => Kind(429, "TooManyRequests"),
+        Failure::OverQuota { .. } | Failure::Engine(Error::QueueQuota(_) | Error::InFlightLimit(_)) => {
+            Kind(403, "QuotaExceeded")
+        }
+        Failure::BodyTooLarge(_) if body.exceeds_hard_cap() => Kind(413, INVALID.1),
+        Failure::BodyTooLarge(_) => INVALID,
+        Failure::BodyIncomplete => Kind(408, "RequestTimeout"),
+        Failure::WrongRegion(_) => BAD_URL,
+        Failure::Engine(Error::NoSuchQueue) => Kind(404, "QueueNotExist"),
+        Failure::Engine(error) if error.is_fault() => Kind(500, "InternalError"),
+        Failure::Engine(_) => INVALID,
+    }
+}
+
+pub fn render(fault: Fault<MnsError>, request: &Request, body: &Body) -> Response {
+    match fault {
+        Fault::Protocol(error) => error.render(request),
+        Fault::Common(failure) => kind_of(&failure, body).error(failure.report(request.id)).render(request),
+    }
+}
+
+impl MnsError {
+    pub fn render(&self, request: &Request) -> Response {
+        reply(StatusCode::from_u16(self.kind.0).unwrap_or(StatusCode::BAD_REQUEST), "Error", |xml| {
+            xml.text("Code", self.kind.1)
+                .text("Message", &self.message)
+                .value("RequestId", request.id)
+                .text("HostId", &request.base_url());
+        })
+    }
+}

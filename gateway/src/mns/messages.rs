@@ -1,0 +1,218 @@
+//! The operations on messages. A batch and its single form share a URL.
+
+use http::StatusCode;
+use md5::{Digest, Md5};
+use postern_engine::{Change, Content, Honour, Message, NewMessage, Priority, Queue, Refusal};
+
+use super::error::{self as errors, MnsError, Result, invalid, malformed};
+use super::{Input, number, properties, reply};
+use crate::call::{Call, QueueName, ReceiveOptions, merge_outcomes, seconds, split_outcomes};
+use crate::identity::Action;
+use crate::server::{Response, no_content};
+use crate::xml::{Element, Xml};
+
+/// For one body, and for a batch's bodies together.
+pub const LARGEST_MESSAGE: u32 = 65_536;
+pub const LONGEST_DELAY: u32 = 7 * 86_400;
+pub const LONGEST_VISIBILITY: u32 = 43_200;
+pub const LONGEST_WAIT: u32 = 30;
+const LARGEST_BATCH: u32 = 16;
+
+fn digest(body: &str) -> String {
+    hex::encode_upper(Md5::digest(body))
+}
+
+fn batch<'a>(root: &'a Element, item: &'a str) -> Result<Vec<&'a Element>> {
+    let entries: Vec<_> = root.all(item).collect();
+    number(&format!("the count of {item}"), Some(&entries.len().to_string()), 1..=LARGEST_BATCH)?;
+    Ok(entries)
+}
+
+pub async fn send(call: &Call<'_>, target: QueueName<'_>, root: &Element) -> Result<Response> {
+    let (is_batch, entries) = &match root.name.as_str() {
+        "Message" => (false, vec![root]),
+        "Messages" => (true, batch(root, "Message")?),
+        _ => return Err(invalid("The body must be a Message or Messages element.").into()),
+    };
+    call.on_queue(Action::SendMessage, target, |queue| async move {
+        let (messages, mut checked) =
+            split_outcomes(entries.iter().map(|entry| read_message(call, &queue, entry, !is_batch)));
+        if !is_batch && let Some(Err(error)) = checked.pop_if(|outcome| outcome.is_err()) {
+            return Err(error.into());
+        } else if messages.iter().map(|message| message.content.body.len()).sum::<usize>()
+            > LARGEST_MESSAGE as usize
+        {
+            return Err(invalid(format!(
+                "The bodies of a batch have at most {LARGEST_MESSAGE} bytes in all."
+            ))
+            .into());
+        }
+        let sent = call.send(&queue, &messages).await?;
+        let outcomes = merge_outcomes(checked, sent.into_iter().zip(&messages).map(Ok));
+        let status = if outcomes.iter().all(|outcome| outcome.is_ok()) {
+            StatusCode::CREATED
+        } else {
+            StatusCode::INTERNAL_SERVER_ERROR
+        };
+        Ok(one_or_many(status, *is_batch, &outcomes, |xml, outcome| match outcome {
+            Ok((sent, message)) => {
+                xml.value("MessageId", sent.id).text("MessageBodyMD5", &digest(&message.content.body));
+                sent.receipt.as_ref().map(|receipt| xml.text("ReceiptHandle", receipt));
+            }
+            Err(error) => _ = xml.text("ErrorCode", error.kind.1).text("ErrorMessage", &error.message),
+        }))
+    })
+    .await
+}
+
+fn one_or_many<T>(status: StatusCode, is_batch: bool, items: &[T], write: impl Fn(&mut Xml, &T)) -> Response {
+    match is_batch {
+        true => reply(status, "Messages", |xml| {
+            items.iter().for_each(|item| _ = xml.element("Message", |xml| write(xml, item)))
+        }),
+        false => reply(status, "Message", |xml| items.iter().for_each(|item| write(xml, item))),
+    }
+}
+
+fn read_message(
+    call: &Call,
+    queue: &Queue,
+    element: &Element,
+    is_single: bool,
+) -> std::result::Result<NewMessage, MnsError> {
+    let field = |name| element.field(name).map_err(malformed);
+    let (body, largest) =
+        (field("MessageBody")?.unwrap_or(""), queue.settings.max_message_bytes.min(LARGEST_MESSAGE));
+    if !(1..=largest as usize).contains(&body.len()) {
+        return Err(invalid(format!("The length of MessageBody should be between 1 and {largest} bytes.")));
+    }
+    let group = field("MessageGroupId")?.filter(|group| !group.is_empty());
+    if group.is_some_and(|group| group.len() > 128) {
+        return Err(invalid("MessageGroupId has at most 128 bytes."));
+    }
+    let mut content = Content {
+        body: body.into(),
+        sender: call.principal.public_id(),
+        group: group.map(String::from),
+        ..Default::default()
+    };
+    properties::read(element, &mut content)?;
+    let delay = number("DelaySeconds", field("DelaySeconds")?, 0..=LONGEST_DELAY)?
+        .unwrap_or(queue.settings.delay_seconds);
+    // The Go SDK sends 0 for none.
+    let priority = number("Priority", field("Priority")?.filter(|text| *text != "0"), 1..=16)?;
+    Ok(NewMessage {
+        content,
+        priority: priority.and_then(|level| Priority::new(level.into())).unwrap_or_default(),
+        delay: Some(seconds(delay)),
+        time_to_live: None,
+        with_receipt: is_single && delay > 0,
+    })
+}
+
+pub async fn receive(call: &Call<'_>, target: QueueName<'_>, input: Input<'_>) -> Result<Response> {
+    let (count, wait) =
+        (input.number("numOfMessages", 1..=LARGEST_BATCH)?, input.number("waitseconds", 0..=LONGEST_WAIT)?);
+    call.on_queue(Action::ReceiveMessage, target, |queue| async move {
+        let options = ReceiveOptions {
+            max_messages: count.unwrap_or(1) as usize,
+            // A receipt counts only while its message is hidden.
+            hide_for: seconds(queue.settings.visibility_seconds.max(1)),
+            wait: seconds(wait.unwrap_or(queue.settings.wait_seconds)),
+            attempt_id: None,
+        };
+        Ok(deliver(call, &call.receive(&queue, &options).await?, count.is_some()))
+    })
+    .await
+}
+
+pub async fn peek(call: &Call<'_>, target: QueueName<'_>, input: Input<'_>) -> Result<Response> {
+    let count = input.number("numOfMessages", 1..=LARGEST_BATCH)?;
+    call.on_queue(Action::PeekMessage, target, |queue| async move {
+        Ok(deliver(call, &call.cell().peek(&queue, count.unwrap_or(1)).await?, count.is_some()))
+    })
+    .await
+}
+
+fn deliver(call: &Call, messages: &[Message], is_batch: bool) -> Response {
+    if messages.is_empty() {
+        return errors::NO_MESSAGE.error("Message not exist.").render(call.request);
+    }
+    one_or_many(StatusCode::OK, is_batch, messages, |xml, message| {
+        let body = &message.content.body;
+        xml.value("MessageId", message.id).text("MessageBodyMD5", &digest(body)).present("MessageBody", body);
+        xml.value("EnqueueTime", message.sent_at.unix_millis());
+        xml.value("FirstDequeueTime", message.first_received_at.unwrap_or(message.sent_at).unix_millis());
+        xml.value("DequeueCount", message.receive_count).value("Priority", message.priority.level());
+        if !message.receipt.is_empty() {
+            xml.text("ReceiptHandle", &message.receipt)
+                .value("NextVisibleTime", message.visible_at.unix_millis());
+        }
+        message.content.group.as_ref().map(|group| xml.text("MessageGroupId", group));
+        properties::write(xml, &message.content);
+    })
+}
+
+fn refused(refusal: Refusal) -> MnsError {
+    match refusal {
+        Refusal::BadReceipt => errors::BAD_RECEIPT.error("The receipt handle is not valid for this queue."),
+        _ => errors::NO_MESSAGE.error("The receipt handle has expired or been used, or its message is gone."),
+    }
+}
+
+fn receipt<'a>(input: Input<'a>) -> Result<&'a str> {
+    input
+        .parameter("ReceiptHandle")
+        .filter(|receipt| !receipt.is_empty())
+        .ok_or_else(|| errors::NO_RECEIPT.because("The request needs a ReceiptHandle."))
+}
+
+pub async fn delete(call: &Call<'_>, target: QueueName<'_>, input: Input<'_>) -> Result<Response> {
+    let (root, is_batch) = (input.element("ReceiptHandles")?, !input.body.is_empty());
+    let receipts = &match is_batch {
+        true => batch(&root, "ReceiptHandle")?.iter().map(|entry| entry.text.trim()).collect(),
+        false => vec![receipt(input)?],
+    };
+    if receipts.contains(&"") {
+        return Err(errors::NO_RECEIPT.because("A ReceiptHandle is empty."));
+    }
+    let work = |queue| async move {
+        Ok::<_, crate::failure::Fault<MnsError>>(call.cell().delete(&queue, receipts, Honour::Held).await?)
+    };
+    let results = call.on_queue(Action::DeleteMessage, target, work).await?;
+    let failures: Vec<_> = receipts
+        .iter()
+        .zip(results)
+        .filter_map(|(receipt, result)| Some((receipt, refused(result.err()?))))
+        .collect();
+    Ok(match &failures[..] {
+        [] => no_content(StatusCode::NO_CONTENT),
+        [(_, error)] if !is_batch => error.render(call.request),
+        _ => reply(StatusCode::NOT_FOUND, "Errors", |xml| {
+            for (receipt, error) in &failures {
+                xml.element("Error", |xml| {
+                    _ = xml
+                        .text("ErrorCode", error.kind.1)
+                        .text("ErrorMessage", &error.message)
+                        .text("ReceiptHandle", receipt)
+                });
+            }
+        }),
+    })
+}
+
+pub async fn change_visibility(call: &Call<'_>, target: QueueName<'_>, input: Input<'_>) -> Result<Response> {
+    let (receipt, timeout) = (receipt(input)?, input.number("VisibilityTimeout", 0..=LONGEST_VISIBILITY)?);
+    let timeout =
+        timeout.ok_or_else(|| errors::NO_VISIBILITY.because("The request needs a VisibilityTimeout."))?;
+    let change =
+        &Change { receipt, hide_for: seconds(timeout), hide_limit: None, new_receipt: true, body: None };
+    call.on_queue(Action::ChangeMessageVisibility, target, |queue| async move {
+        let changed = call.change_one(&queue, change, Honour::Held).await?.map_err(refused)?;
+        Ok(reply(StatusCode::OK, "ChangeVisibility", |xml| {
+            xml.text("ReceiptHandle", &changed.receipt)
+                .value("NextVisibleTime", changed.visible_at.unix_millis());
+        }))
+    })
+    .await
+}

@@ -1,0 +1,109 @@
+//! User properties, which are the engine's attributes, and system properties.
+
+use base64::prelude::*;
+use postern_engine::{Attribute, Content};
+
+use super::error::{MnsError, invalid, malformed};
+use crate::xml::{Element, Xml};
+
+const MOST_PROPERTIES: usize = 50;
+const LARGEST_TOTAL: usize = 64 << 10;
+/// How other protocols see a BOOLEAN.
+const BOOLEAN_TYPE: &str = "String.Boolean";
+const SYSTEM_NAMES: [&str; 6] =
+    ["traceparent", "tracestate", "baggage", "DLQMessageType", "DLQSourceArn", "DLQOriginMessageId"];
+
+/// Each property's name, value and type.
+fn entries<'a>(message: &'a Element, list: &str, item: &'a str) -> Result<Vec<[&'a str; 3]>, MnsError> {
+    let read = |entry: &'a Element| {
+        let field = |name| entry.field(name).map(Option::unwrap_or_default).map_err(malformed);
+        Ok([field("Name")?, field("Value")?, field("Type")?])
+    };
+    let all = message
+        .child(list)
+        .map_err(malformed)?
+        .into_iter()
+        .flat_map(|list| list.all(item))
+        .map(read)
+        .collect::<Result<Vec<_>, MnsError>>()?;
+    if all.len() > MOST_PROPERTIES
+        || all.iter().flatten().map(|text| text.len()).sum::<usize>() > LARGEST_TOTAL
+    {
+        return Err(invalid(format!(
+            "{list} holds at most {MOST_PROPERTIES} properties and {LARGEST_TOTAL} bytes."
+        )));
+    }
+    let is_named_well = |(index, [name, ..]): (usize, &[&str; 3])| {
+        (1..=256).contains(&name.len()) && !all[..index].iter().any(|other| other[0] == *name)
+    };
+    if !all.iter().enumerate().all(is_named_well) {
+        return Err(invalid(format!("Each of {list} needs a name of its own, of up to 256 bytes.")));
+    }
+    Ok(all)
+}
+
+fn is_boolean(text: &[u8]) -> bool {
+    text.eq_ignore_ascii_case(b"true") || text.eq_ignore_ascii_case(b"false")
+}
+
+pub fn read(message: &Element, content: &mut Content) -> Result<(), MnsError> {
+    for [name, value, kind] in entries(message, "UserProperties", "PropertyValue")? {
+        let text = Some(value.as_bytes().to_vec());
+        let (data_type, bytes) = match kind {
+            "STRING" => ("String", text),
+            "NUMBER" => ("Number", text.filter(|_| value.parse().is_ok_and(f64::is_finite))),
+            "BOOLEAN" => (BOOLEAN_TYPE, text.filter(|text| is_boolean(text))),
+            "BINARY" => ("Binary", BASE64_STANDARD.decode(value).ok()),
+            _ => ("", None),
+        };
+        let bytes = bytes.ok_or_else(|| {
+            invalid(format!("The property {name} is not a valid STRING, NUMBER, BOOLEAN or BINARY."))
+        })?;
+        content.attributes.push(Attribute {
+            name: name.into(),
+            data_type: data_type.into(),
+            value: bytes.into(),
+        });
+    }
+    for [name, value, kind] in entries(message, "SystemProperties", "SystemPropertyValue")? {
+        if !SYSTEM_NAMES.contains(&name) || kind != "STRING" {
+            return Err(invalid(format!(
+                "A system property is a STRING named one of {}.",
+                SYSTEM_NAMES.join(", ")
+            )));
+        }
+        content.properties.insert(name.into(), value.into());
+    }
+    Ok(())
+}
+
+pub fn write(xml: &mut Xml, content: &Content) {
+    let entry = |xml: &mut Xml, item, name: &str, value: &str, kind| {
+        xml.element(item, |xml| _ = xml.text("Name", name).present("Value", value).text("Type", kind));
+    };
+    if !content.attributes.is_empty() {
+        xml.element("UserProperties", |xml| {
+            for attribute @ Attribute { name, data_type, value } in &content.attributes {
+                let kind = match data_type.as_str() {
+                    _ if attribute.is_binary() => "BINARY",
+                    BOOLEAN_TYPE if is_boolean(value) => "BOOLEAN",
+                    other if other.starts_with("Number") => "NUMBER",
+                    _ => "STRING",
+                };
+                let text = if attribute.is_binary() {
+                    BASE64_STANDARD.encode(value).into()
+                } else {
+                    String::from_utf8_lossy(value)
+                };
+                entry(xml, "PropertyValue", name, &text, kind);
+            }
+        });
+    }
+    let mut system =
+        content.properties.iter().filter(|(name, _)| SYSTEM_NAMES.contains(&name.as_str())).peekable();
+    if system.peek().is_some() {
+        xml.element("SystemProperties", |xml| {
+            system.for_each(|(name, value)| entry(xml, "SystemPropertyValue", name, value, "STRING"))
+        });
+    }
+}

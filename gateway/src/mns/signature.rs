@@ -1,0 +1,187 @@
+//! MNS's two signatures: HMAC-SHA1, and version 4. Neither covers the body, except through `Content-MD5`.
+
+use aws_lc_rs::constant_time::verify_slices_are_equal;
+use aws_lc_rs::hmac;
+use base64::prelude::*;
+use http::header::{AUTHORIZATION, CONTENT_TYPE, DATE};
+use jiff::Timestamp;
+use md5::{Digest, Md5};
+use percent_encoding::{percent_decode_str, percent_encode, utf8_percent_encode};
+
+use super::VERSION_HEADER;
+use super::error::{self as errors, Result};
+use crate::form::{Pairs, RESERVED};
+use crate::identity::is_within_skew;
+use crate::server::{Request, parse_http_date};
+
+pub const SCHEMES: [&str; 3] = ["MNS", "MNS4-HMAC-SHA256", "APSARA-MNS4-HMAC-SHA256"];
+const CONTENT_MD5: &str = "content-md5";
+
+pub struct Signature<'a> {
+    pub key_id: &'a str,
+    scheme: &'a str,
+    /// Present in version 4.
+    scope: Option<&'a str>,
+    value: &'a str,
+    date: &'a str,
+    signed_at: Timestamp,
+}
+
+/// With a trailing slash on its endpoint, the Node SDK sends two slashes and signs one.
+pub fn path(request: &Request) -> &str {
+    let path = request.head.uri.path();
+    path.strip_prefix('/').filter(|rest| rest.starts_with('/')).unwrap_or(path)
+}
+
+impl<'a> Signature<'a> {
+    pub fn find(request: &'a Request) -> Result<Self> {
+        let header = request
+            .header(AUTHORIZATION)
+            .ok_or_else(|| errors::NO_AUTHORIZATION.because("The request is not signed."))?;
+        let (scheme, rest) = header.split_once(' ').unwrap_or_default();
+        let fields = if scheme == SCHEMES[0] {
+            rest.split_once(':').map(|(key_id, value)| (key_id, None, value))
+        } else {
+            let field = |prefix| rest.split(',').find_map(|field| field.trim().strip_prefix(prefix));
+            let credential = field("Credential=")
+                .and_then(|credential| credential.split_once('/'))
+                .filter(|_| SCHEMES.contains(&scheme));
+            credential.zip(field("Signature=")).map(|((key_id, scope), value)| (key_id, Some(scope), value))
+        };
+        let (key_id, scope, value) = fields.ok_or_else(|| {
+            errors::BAD_AUTHORIZATION.because("The Authorization header is not in a known form.")
+        })?;
+        request
+            .header(VERSION_HEADER)
+            .ok_or_else(|| errors::NO_VERSION.because("The request needs x-mns-version."))?;
+        let date = request.header(DATE).or_else(|| request.header("x-mns-date"));
+        let date = date.ok_or_else(|| errors::NO_DATE.because("The request needs a Date."))?;
+        let signed_at = parse_http_date(date)
+            .ok_or_else(|| errors::BAD_DATE.because("The Date is not in the form of RFC 1123."))?;
+        Ok(Self { key_id, scheme, scope, value, date, signed_at })
+    }
+
+    pub fn verify(&self, request: &Request, query: &Pairs, secret: &str) -> Result<()> {
+        if !is_within_skew(self.signed_at) {
+            return Err(
+                errors::TIME_EXPIRED.because("The request's date is more than 15 minutes from the server's.")
+            );
+        }
+        let expected = self
+            .expected(request, query, secret)
+            .filter(|expected| verify_slices_are_equal(expected.as_bytes(), self.value.as_bytes()).is_ok());
+        expected.map(drop).ok_or_else(|| {
+            errors::BAD_SIGNATURE
+                .because("The request signature we calculated does not match the signature you provided.")
+        })
+    }
+
+    fn expected(&self, request: &Request, query: &Pairs, secret: &str) -> Option<String> {
+        let method = request.head.method.as_str();
+        let Some(scope) = self.scope else {
+            let [digest, content_type] =
+                [request.header(CONTENT_MD5), request.header(CONTENT_TYPE)].map(Option::unwrap_or_default);
+            let (mark, query) = request.head.uri.query().map_or(("", ""), |query| ("?", query));
+            let headers = header_lines(request, &[]);
+            let text = [
+                method,
+                "\n",
+                digest,
+                "\n",
+                content_type,
+                "\n",
+                self.date,
+                "\n",
+                &headers,
+                path(request),
+                mark,
+                query,
+            ]
+            .concat();
+            let key = hmac::Key::new(hmac::HMAC_SHA1_FOR_LEGACY_USE_ONLY, secret.as_bytes());
+            return Some(BASE64_STANDARD.encode(hmac::sign(&key, text.as_bytes())));
+        };
+
+        let timestamp = self.signed_at.strftime("%Y%m%dT%H%M%SZ").to_string();
+        let family = if self.scheme.starts_with("APSARA") { "apsara_v4" } else { "aliyun_v4" };
+        let parts: Vec<_> = scope.splitn(4, '/').collect();
+        // The region may be any: the host or listener picks the one that is served.
+        if !matches!(parts[..], [day, _, "mns", end] if Some(day) == timestamp.get(..8) && end.strip_prefix(family) == Some("_request"))
+        {
+            return None;
+        }
+        let path: Vec<_> = path(request)
+            .split('/')
+            .map(|part| percent_encode(&percent_decode_str(part).collect::<Vec<_>>(), RESERVED).to_string())
+            .collect();
+        let encode = |text: &str| utf8_percent_encode(text.trim(), RESERVED).to_string();
+        let mut query: Vec<_> =
+            query.iter().map(|(name, value)| (encode(&name.to_lowercase()), encode(value))).collect();
+        query.sort();
+        let query: Vec<_> = query
+            .into_iter()
+            .map(|(name, value)| if value.is_empty() { name } else { format!("{name}={value}") })
+            .collect();
+        let headers = header_lines(request, &[CONTENT_MD5, "content-type"]);
+        let text = [self.scheme, &timestamp, scope, method, &path.join("/"), &query.join("&"), &headers, ""]
+            .join("\n");
+        let sign = |key: Vec<u8>, part: &str| {
+            hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, &key), part.as_bytes()).as_ref().to_vec()
+        };
+        Some(hex::encode(
+            parts.into_iter().chain([&*text]).fold(format!("{family}{secret}").into_bytes(), sign),
+        ))
+    }
+}
+
+/// The `x-mns-` headers and those named, in order.
+fn header_lines(request: &Request, also: &[&str]) -> String {
+    let headers = request
+        .head
+        .headers
+        .iter()
+        .map(|(name, value)| (name.as_str(), String::from_utf8_lossy(value.as_bytes())));
+    let mut signed: Vec<_> =
+        headers.filter(|(name, _)| name.starts_with("x-mns-") || also.contains(name)).collect();
+    signed.sort();
+    signed.iter().flat_map(|(name, value)| [name, ":", value, "\n"]).collect()
+}
+
+/// SDKs send base64 of the digest's hex digits; RFC 1864 has the digest itself.
+pub fn check_digest(request: &Request, body: &[u8]) -> Result<()> {
+    let Some(stated) = request.header(CONTENT_MD5).filter(|stated| !stated.is_empty()) else { return Ok(()) };
+    let (stated, digest) = (BASE64_STANDARD.decode(stated).unwrap_or_default(), Md5::digest(body));
+    match stated == digest[..] || stated.eq_ignore_ascii_case(hex::encode(digest).as_bytes()) {
+        true => Ok(()),
+        false => Err(errors::BAD_DIGEST.because("Content-MD5 is not the digest of the body.")),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn both_versions_match_known_signatures() {
+        for (target, content_type, authorization) in [
+            ("?waitseconds=1", None, "MNS k:32SgasHTkvjrutRoMJOzO7P61iE="),
+            (
+                "?numOfMessages=2&waitseconds=1",
+                Some("text/xml"),
+                "MNS4-HMAC-SHA256 Credential=k/20270102/r1/mns/aliyun_v4_request,\
+                 Signature=786d14a90bea9bba5fbe157b9818b525b6f0a1a13a9670759ef4ee1fef3b96be",
+            ),
+        ] {
+            let builder = http::Request::get(format!("/queues/q/messages{target}"))
+                .header(DATE, "Sat, 02 Jan 2027 07:00:00 GMT")
+                .header(VERSION_HEADER, "2015-06-06")
+                .header(AUTHORIZATION, authorization);
+            let request = Request::for_test(
+                content_type.into_iter().fold(builder, |builder, value| builder.header(CONTENT_TYPE, value)),
+            );
+            let (signature, query) =
+                (Signature::find(&request).unwrap(), crate::form::parse(&target.as_bytes()[1..]).unwrap());
+            assert_eq!(signature.expected(&request, &query, "secret").as_deref(), Some(signature.value));
+        }
+    }
+}

@@ -1,0 +1,45 @@
+//! How long a peek and a count take on a deep queue, against one of ten thousand messages.
+
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+
+use crate::cases::PLAIN;
+use crate::load::{Load, Spec};
+use crate::server::Server;
+use crate::xml_queues::XmlQueues;
+
+pub const NAME: &str = "depth";
+const CALLS: usize = 300;
+
+pub async fn run(server: &Server, scale: f64) -> Result<String> {
+    let mut loads = Vec::new();
+    for depth in [1e4, 1e6] {
+        loads.push(
+            Load::prepare(server, Spec { backlog: (depth * scale) as usize, connections: 50, ..PLAIN })
+                .await?,
+        );
+    }
+    let mut client = XmlQueues::open(&server.access(), true).await?;
+    let mut report =
+        format!("{NAME}: the median call with ten thousand and with a million messages waiting.");
+    for (name, path, parameter) in
+        [("Peek", "/messages", ("peekonly", "true")), ("Count", "", ("comp", "metadata"))]
+    {
+        let mut times: [Vec<Duration>; 2] = Default::default();
+        for _ in 0..CALLS {
+            for (load, times) in loads.iter().zip(&mut times) {
+                let started = Instant::now();
+                client.call("GET", &load.queues[0], path, Some(parameter), "").await?;
+                times.push(started.elapsed());
+            }
+        }
+        let [shallow, deep] =
+            times.map(|mut times| times.select_nth_unstable(CALLS / 2).1.as_secs_f64() * 1e3);
+        report += &format!(" {name}: {shallow:.2} ms and {deep:.2} ms, ratio {:.2}.", deep / shallow);
+    }
+    for load in loads {
+        load.audit().await?;
+    }
+    Ok(report)
+}

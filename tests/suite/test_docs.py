@@ -1,0 +1,38 @@
+"""The manual's examples, run as written."""
+
+import re
+import sys
+
+import pytest
+
+from harness.dev import Dev
+from harness.support import BINARY, TESTS, run, scratch_directory
+
+
+@pytest.fixture(scope="module")
+def dev():
+    with scratch_directory() as directory, Dev(directory) as server:
+        yield server
+
+
+def examples(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", (TESTS.parent / page).read_text(), re.DOTALL)
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/mns.md", "docs/azure.md"])
+def test_python_examples(dev, page):
+    [example] = examples(page, "python")
+    assert run(sys.executable, "-c", example, env=dev.env).stdout == "hello\n"
+
+
+def test_the_readmes_shell_example(dev):
+    example = examples("README.md", "sh")[1].replace("~/.local/share/postern", str(dev.directory))
+    assert '"Body": "hello"' in run("sh", "-ec", example).stdout
+
+
+def test_the_commands_for_accounts(dev):
+    commands = examples("docs/accounts.md", "sh")
+    # The account is deleted last, since later examples use it.
+    script = "".join(sorted(commands, key=lambda text: "account delete" in text))
+    run("sh", "-ec", f'PATH="{BINARY.parent}:$PATH"\n{script}', env=dev.env)
+    assert dev.cli("audit")[0]["action"] == "account.delete"
