@@ -5,8 +5,8 @@ create type change as (
     -- Refuse the change if it would hide the message for longer than this since it was received.
     hide_limit bigint,
     new_lease boolean,
-    -- Take back the receive that issued the receipt.
-    uncount boolean,
+    -- Takes back the receive that hid the message until this time, unless it has been hidden afresh.
+    release_from bigint,
     payload bytea
 );
 
@@ -33,12 +33,12 @@ create type settle as (
 -- no longer counts. Uses message_leased. Marked stable only so that the planner inlines it.
 create function settle_find(store bigint, message_id uuid, receipt_lease integer, must_be_hidden boolean,
                             cutoff bigint, now bigint)
-returns table (tid tid, verdict integer, received_at bigint) language sql stable as $$
+returns table (tid tid, verdict integer, received_at bigint, visible_at bigint) language sql stable as $$
     select ctid,
            case when expiry(expires_at, retained_from, cutoff, now) <= now then -1
                 when lease <> receipt_lease or (must_be_hidden and visible_at <= now) then -2
                 else octet_length(payload) end,
-           received_at
+           received_at, visible_at
     from message
     where store_id = store and id = message_id and lease > 0
     limit 1
@@ -50,8 +50,8 @@ begin
     update message set
         visible_at = now + c.hide_for,
         lease = lease + c.new_lease::integer,
-        receive_count = receive_count - c.uncount::integer,
-        first_received_at = case when not (c.uncount and receive_count = 1) then first_received_at end,
+        receive_count = receive_count - (c.release_from is not null)::integer,
+        first_received_at = case when c.release_from is null or receive_count > 1 then first_received_at end,
         payload = coalesce(c.payload, payload)
     where ctid = target;
 end $$;
@@ -125,6 +125,8 @@ begin
                 perform settle_move(hit.tid, s.move, now);
             elsif now + (s.change).hide_for - hit.received_at > (s.change).hide_limit then
                 verdicts[s.ordinality] := -3;
+            elsif (s.change).release_from <> hit.visible_at then
+                verdicts[s.ordinality] := -2;
             else
                 perform settle_change(hit.tid, s.change, now);
             end if;

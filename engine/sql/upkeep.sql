@@ -64,7 +64,7 @@ begin
     queue_delay := seconds((q.settings ->> 'delay_seconds')::bigint);
     pass := jsonb_populate_record(row(now, 0, 0, 0, 0, 0, 0, null)::survey, s.survey);
 
-    with seen as (
+    with read as (
         select ctid, band, visible_at, group_key, receive_count, octet_length(payload) as bytes,
                case when q.id is null then 0 else expiry(expires_at, retained_from, cutoff, now) end as expiry,
                ordered and lease = 0 and greatest(visible_at, sent_at + queue_delay) > now
@@ -73,8 +73,15 @@ begin
         where store_id = s.id and band >= 0 and (band, visible_at) > (pass.band, pass.visible_at)
         order by band, visible_at
         fetch first (size) rows with ties
+    ), seen as (
+        -- Deleting large messages is slow, so a step also ends at 32 MiB of them.
+        select * from (
+            select *, rank() over run as rank, sum(bytes) filter (where expiry <= now) over run as doomed_bytes
+            from read window run as (order by band, visible_at)
+        ) ranked
+        where rank = 1 or coalesce(doomed_bytes, 0) <= 33554432
     )
-    select count(*) >= size as more,
+    select count(*) >= size or count(*) < (select count(*) from read) as more,
            max(array[band, visible_at]) as last,
            count(*) filter (where expiry > now) as messages,
            coalesce(sum(bytes) filter (where expiry > now), 0) as bytes,
@@ -119,8 +126,10 @@ begin
     elsif s.discarded_at < now - seconds(3600) then
         delete from store where id = s.id;
     else
-        -- Gateways add their changes within a second or so; totals are replaced only when none is on its way.
-        quiet := s.touched_at < pass.started_at - seconds(3) or q.id is null;
+        -- Gateways add their changes within a second or so; totals are replaced when none is on its way.
+        -- A shallow store that is never quiet gets its turn now and then, so that errors do not add up.
+        quiet := s.touched_at < pass.started_at - seconds(3) or q.id is null
+                 or (s.survey is null and random() < 0.01);
         update store set
             messages = case when quiet then pass.messages else messages - removed.messages end,
             bytes = case when quiet then pass.bytes else bytes - removed.bytes end,

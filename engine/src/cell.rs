@@ -95,8 +95,8 @@ impl Cell {
     async fn start(self: &Arc<Self>) -> Result<()> {
         schema::prepare_region(&self.connector, &self.region).await?;
         self.read_clock().await?;
-        self.prepared.store(true, Relaxed);
         commit::start_lanes(self);
+        self.prepared.store(true, Relaxed);
         queue::start_tasks(self);
         upkeep::start(self);
         Ok(())

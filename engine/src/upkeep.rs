@@ -75,16 +75,20 @@ impl Cell {
         Ok(survey.get("worked") || forget.get(0))
     }
 
-    /// Adds this gateway's changes to the stores' totals. If that fails they are dropped rather than
-    /// risk counting them twice; a later survey corrects the totals.
+    /// Adds this gateway's changes to the stores' totals. If the outcome is unknown they are dropped
+    /// rather than risk counting them twice; a later survey corrects the totals.
     pub(crate) async fn flush_totals(&self) -> Result<()> {
         let _one_at_a_time = self.flushing_totals.lock().await;
-        let mut session = self.database()?.session().await?;
         let changes = self.catalog.take_changes();
-        if !changes.is_empty() {
-            session.query(sql!("select routines.upkeep_add_changes($1)"), &[&changes]).await?;
+        if changes.is_empty() {
+            return Ok(());
         }
-        Ok(())
+        let statement = sql!("select routines.upkeep_add_changes($1)");
+        let added = self.database()?.query(statement, &[&changes]).await;
+        if added.as_ref().is_err_and(|error| !matches!(error, crate::Error::OutcomeUnknown(_))) {
+            self.catalog.restore_changes(&changes);
+        }
+        added.map(drop)
     }
 
     async fn tidy(&self) -> Result<()> {

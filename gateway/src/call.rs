@@ -6,8 +6,8 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
 use postern_engine::{
-    AccountId, Cell, Change, Changed, Creation, CreationRules, Error, Honour, Listing, Message, NewMessage,
-    Owner, Queue, Receive, Refusal, Sent, Settings, Tags,
+    AccountId, Cell, Change, Changed, Content, Creation, CreationRules, Error, Honour, Listing, Message,
+    NewMessage, Owner, Queue, Receive, Refusal, Sent, Settings, Tags,
 };
 use tokio::time::Instant;
 
@@ -78,7 +78,8 @@ impl<'a> Call<'a> {
         principal.tenant.require_active()?;
         principal.note_use(&gateway.directory);
         let tenancy = region.tenancies.of(principal.account());
-        tenancy.admit_request(&principal.tenant.account.quotas)?;
+        tenancy.admit_requests(&principal.tenant.account.quotas, 1)?;
+        _ = request.reply_budget.set(principal.tenant.body_budget.clone());
         Ok(Self {
             gateway,
             region,
@@ -102,7 +103,7 @@ impl<'a> Call<'a> {
         QueueName { account: self.principal.account(), name }
     }
 
-    pub fn body_budgets(&self) -> [&Budget; 2] {
+    pub fn body_budgets(&self) -> [&Arc<Budget>; 2] {
         [&self.principal.tenant.body_budget, &self.gateway.body_budget]
     }
 
@@ -237,19 +238,35 @@ impl<'a> Call<'a> {
     }
 
     pub async fn send(&self, queue: &Arc<Queue>, messages: &[NewMessage]) -> Result<Vec<Sent>, Failure> {
-        let bytes = messages.iter().map(|message| message.content.size()).sum();
+        let bytes = messages.iter().map(|message| message.content.metered_size()).sum();
         self.within_quotas(queue, messages.len(), bytes, self.cell().send(queue, messages)).await
     }
 
-    /// A new body counts as bytes sent.
+    /// A body that differs from the stored one is as good as a send: it needs that permission, and its
+    /// growth counts as bytes sent. SDKs repeat the stored one just to extend a lease.
     pub async fn change_one(
         &self,
         queue: &Arc<Queue>,
-        change: &Change<'_>,
+        change: Change<'_>,
+        body: Option<&str>,
         honour: Honour,
     ) -> Result<Result<Changed, Refusal>, Failure> {
-        let write = self.cell().change(queue, std::slice::from_ref(change), honour);
-        let mut results = self.within_quotas(queue, 0, change.body.map_or(0, str::len), write).await?;
+        let (mut content, mut growth) = (None, 0);
+        if let Some(body) = body
+            && let Some(stored) = self.cell().content_of(queue, change.receipt).await?
+            && stored.body != body
+        {
+            self.authorize(
+                Action::SendMessage,
+                Some(QueueName { account: queue.owner.account, name: &queue.name }),
+                Some(queue),
+            )?;
+            growth = body.len().saturating_sub(stored.body.len());
+            content = Some(Content { body: body.into(), ..stored });
+        }
+        let changes = [Change { content: content.as_ref(), ..change }];
+        let mut results =
+            self.within_quotas(queue, 0, growth, self.cell().change(queue, &changes, honour)).await?;
         Ok(results.pop().unwrap_or(Err(Refusal::Gone)))
     }
 
@@ -310,7 +327,28 @@ impl<'a> Call<'a> {
                 owner.require_active()?;
             }
         };
-        tenancy.count_received(messages.len() as u64, messages.iter().map(|m| m.content.size() as u64).sum());
+        let bytes = self.check_room_for_reply(&messages)?;
+        tenancy.count_received(messages.len() as u64, bytes as u64);
         Ok(messages)
+    }
+
+    pub async fn peek(&self, queue: &Arc<Queue>, most: u32) -> Result<Vec<Message>, Failure> {
+        let messages = self.cell().peek(queue, most).await?;
+        self.check_room_for_reply(&messages)?;
+        Ok(messages)
+    }
+
+    /// Returns their size. Received messages that are refused here return when their visibility ends.
+    fn check_room_for_reply(&self, messages: &[Message]) -> Result<usize, Failure> {
+        let bytes = messages.iter().map(|message| message.content.metered_size()).sum();
+        match self.body_budgets().iter().all(|budget| budget.has_room_for(bytes)) {
+            true => Ok(bytes),
+            false => Err(Error::Overloaded.into()),
+        }
+    }
+
+    /// For a request that does the work of many.
+    pub fn count_more_requests(&self, count: usize) -> Result<(), Failure> {
+        self.tenancy.admit_requests(&self.principal.tenant.account.quotas, count as u64)
     }
 }

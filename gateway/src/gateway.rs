@@ -14,8 +14,9 @@ use crate::outbound::{AddressRule, GuardedClient};
 use crate::quota::Tenancies;
 use crate::server::Budget;
 
-/// The request bodies that one gateway holds in memory at once.
+/// The bodies that one gateway holds in memory at once.
 const BODY_BUDGET: usize = 512 << 20;
+const UNSIGNED_BODY_BUDGET: usize = 16 << 20;
 
 pub struct Gateway {
     /// New for each process.
@@ -30,7 +31,9 @@ pub struct Gateway {
     pub account_issuers: Issuers,
     /// The operator's own issuer, which may be on any address.
     pub operator_issuers: Issuers,
-    pub body_budget: Budget,
+    pub body_budget: Arc<Budget>,
+    /// Apart, so that callers with no credential cannot crowd out those that have one.
+    pub unsigned_body_budget: Arc<Budget>,
     pub draining: CancellationToken,
 }
 
@@ -76,6 +79,7 @@ impl Gateway {
             directory,
             regions,
             body_budget: Budget::new(BODY_BUDGET),
+            unsigned_body_budget: Budget::new(UNSIGNED_BODY_BUDGET),
             draining: CancellationToken::new(),
         }))
     }

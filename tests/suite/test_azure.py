@@ -297,3 +297,23 @@ def test_host_style_bearer_tokens_quotas_and_suspension(service):
             far.send_message("a")
     service.first.cli("account", "suspend", account.name)
     assert code_of(azure_raw(account, "GET", "/?comp=list")) == (403, "AccountIsDisabled")
+
+
+def test_a_consumer_extends_a_lease_even_at_the_storage_quota_but_cannot_rewrite(dev):
+    account = dev.new_account(max_stored_bytes=1000)
+    azure(account).create_queue("jobs").send_message("x" * 900)
+    queue = azure(account.new_key("--actions", "consume")).get_queue_client("jobs")
+    extended = queue.update_message(queue.receive_message(), visibility_timeout=60)
+    with azure_refused("AuthorizationPermissionMismatch"):
+        queue.update_message(extended, content="forged")
+    with azure_refused("QuotaExceeded"):
+        azure(account).get_queue_client("jobs").update_message(extended, content="x" * 2000)
+
+
+def test_an_expired_sas_spends_no_quota(dev):
+    account = dev.new_account(requests_per_second=1)
+    expired = azure(account, generate_account_sas(account.name, account.secret, "s", "r", "2020-01-01"))
+    for _ in range(3):
+        with azure_refused("AuthenticationFailed"):
+            expired.get_service_properties()
+    azure(account).get_service_properties()

@@ -211,3 +211,18 @@ def test_an_operation_that_is_stuck_does_not_fail_its_batch(dev, account, queue)
     assert any("ServiceUnavailable" in str(delete.exception()) for delete in stuck)
     hold.result()
     assert other.counts() == (20, 0, 0)
+
+
+def test_replies_that_nobody_reads_use_up_only_their_own_accounts_room(dev, account, queue):
+    for _ in range(10):
+        queue.send("x" * 2**20)
+    body = json.dumps({"QueueUrl": queue.url, "MaxNumberOfMessages": 10, "VisibilityTimeout": 0}).encode()
+    unread = []
+    while not unread or unread[-1].recv(12) == b"HTTP/1.1 200":
+        assert len(unread) < 25
+        unread.append(open_request(account, account.sign_json("ReceiveMessage", body), body))
+    assert b"RequestThrottled" in unread[-1].recv(4096)
+    Queue(dev.new_account().sqs()).send("x" * 2**20)
+    for connection in unread:
+        connection.close()
+    eventually(lambda: account.raw_json("ReceiveMessage", body).status_code == 200)

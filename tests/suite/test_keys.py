@@ -76,3 +76,11 @@ def test_a_flood_of_bad_keys_costs_no_query_each(service):
     time.sleep(1.5)
     assert codes == {"InvalidClientTokenId", "SignatureDoesNotMatch"}
     assert transactions() - before < 40 * (time.monotonic() - started) + 100
+
+
+def test_a_limited_key_cannot_redrive_into_other_queues(service):
+    account = service.first.new_account()
+    dead = Queue(account.sqs(), "dead-letters")
+    Queue(account.sqs(), "private", RedrivePolicy=dead.as_dead_letter_queue())
+    with refused("AccessDenied", saying="private"):
+        account.new_key("--prefixes", "dead-").sqs().start_message_move_task(SourceArn=dead.arn)

@@ -189,3 +189,10 @@ def test_regions_quotas_and_suspension(service):
             europe.get_queue("far").send_message(Message("a"))
     service.first.cli("account", "suspend", account.name)
     eventually(lambda: code_of(mns_raw(account, "GET", "/queues")) == (403, "AccessDenied"), within=2)
+
+
+def test_system_properties_count_as_bytes_sent(dev, account, queue):
+    message = Message("a")
+    message.add_system_property("baggage", MessageSystemPropertyValue("STRING", "x" * 999))
+    queue.send_message(message)
+    assert sum(row["bytes_sent"] for row in dev.cli("usage", "--account", account.name)) == 1000

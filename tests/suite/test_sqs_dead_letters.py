@@ -170,3 +170,15 @@ def test_a_move_task_survives_kill_9(service):
         gateway.restart(signal.SIGKILL)
     assert finished(dead, within=40)["Status"] == "COMPLETED"
     assert sorted(int(message["Body"]) for message in source.drain()) == list(range(60)) and dead.counts() == (0, 0, 0)
+
+
+def test_a_circle_of_dead_letter_queues_still_delivers(sqs):
+    first, second = dead_letters(sqs, 1)
+    second.set(RedrivePolicy=first.as_dead_letter_queue())
+    assert [second.bodies(hide=0) for _ in range(3)] == [["0"]] * 3
+
+
+def test_a_chain_of_dead_letter_queues_passes_a_message_on(sqs):
+    (_, middle), last = dead_letters(sqs, 1), Queue(sqs)
+    middle.set(RedrivePolicy=last.as_dead_letter_queue(2))
+    assert [middle.bodies(hide=0), middle.bodies(), last.bodies()] == [["0"], [], ["0"]]

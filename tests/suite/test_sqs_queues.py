@@ -162,3 +162,17 @@ def test_expired_messages_vanish_at_once_and_for_good(dev, queue):
     assert queue.counts() == (1, 0, 0) and queue.bodies() == ["fresh"]
     queue.delete(held)
     eventually(lambda: dev.sql("select count(*) from message where store_id = %s", store) == [(1,)])
+
+
+def test_large_messages_are_reclaimed_over_several_steps(dev, account):
+    queue = Queue(account.sqs(), SqsManagedSseEnabled=False)
+    queue.send("x" * 2**20)
+    store = dev.store_of(queue)
+    dev.sql(
+        """insert into message (id, store_id, band, visible_at, sent_at, retained_from, lease, payload)
+           select gen_random_uuid(), store_id, band, visible_at - n, sent_at, retained_from, 0, payload || ''
+           from message, generate_series(1, 80) n where store_id = %s""",
+        store,
+    )
+    queue.call("purge_queue")
+    eventually(lambda: dev.sql("select count(*) from message where store_id = %s", store) == [(0,)])

@@ -6,6 +6,7 @@ import sys
 import time
 from dataclasses import replace
 
+import httpx
 import pytest
 
 from harness.clients import Queue
@@ -151,3 +152,22 @@ def test_a_fetch_follows_no_redirect_and_is_bounded(gateway, issuer, misbehave, 
     with refused("IDPCommunicationError", saying=cause):
         assume(account, trust(account, issuer.url), issuer.token())
     assert len(issuer.requests) == 1
+
+
+def test_a_caller_that_hangs_up_does_not_end_the_fetch_for_others(gateway, issuer):
+    def answer_slowly(handler):
+        time.sleep(1)
+        issuer.misbehave = None
+        handler.do_GET()
+
+    account, issuer.misbehave = gateway.new_account(), answer_slowly
+    role = trust(account, issuer.url)
+    form = {
+        "Action": "AssumeRoleWithWebIdentity",
+        "RoleArn": role,
+        "RoleSessionName": "run",
+        "WebIdentityToken": issuer.token(),
+    }
+    with gateway.http() as client, pytest.raises(httpx.ReadTimeout):
+        client.post("/", data=form, timeout=0.5)
+    assert assume(account, role, issuer.token()).session_token

@@ -15,30 +15,40 @@ use batch::Batch;
 pub(crate) use operation::{Claim, ClaimReply, Operation, Settle, Write, Written};
 pub(crate) use rows::{ChangeRow, Leased, MoveRow, Payload, SendRow, Verdict, Wake};
 
+use tokio::sync::Semaphore;
+
 use crate::database::Database;
 use crate::{Cell, Error};
 
-/// Enough for every lane, and for retrying the parts of a failed batch beside them.
-const CONNECTIONS: usize = 6;
+const LANES: [Lane; 3] = [Lane::Main, Lane::Relief, Lane::Bulk];
+/// How many parts of failed batches are retried at once, beside the lanes.
+const RETRIES: usize = 3;
+
+#[derive(Clone)]
+struct Connections {
+    database: Database,
+    retries: Arc<Semaphore>,
+}
 
 pub(crate) fn start_lanes(cell: &Arc<Cell>) {
-    let database = Database::new(&cell.connector, CONNECTIONS);
-    for lane in [Lane::Main, Lane::Relief, Lane::Bulk] {
-        let (this, database) = (cell.clone(), database.clone());
+    let database = Database::new(&cell.connector, LANES.len() + RETRIES);
+    let connections = Connections { database, retries: Arc::new(Semaphore::new(RETRIES)) };
+    for lane in LANES {
+        let (this, connections) = (cell.clone(), connections.clone());
         cell.spawn(async move {
             loop {
                 let (operations, taken) = this.backlog.take(lane).await;
-                run(this.clone(), database.clone(), operations, Arc::new(taken)).await;
+                run(this.clone(), connections.clone(), operations, Arc::new(taken)).await;
             }
         });
     }
 }
 
-async fn run(cell: Arc<Cell>, database: Database, mut operations: Vec<Operation>, taken: Arc<Taken>) {
+async fn run(cell: Arc<Cell>, connections: Connections, mut operations: Vec<Operation>, taken: Arc<Taken>) {
     while let Some(batch) = Batch::plan(operations, &cell) {
-        let reply = match batch.execute(&database).await {
+        let reply = match batch.execute(&connections.database).await {
             Ok(reply) => reply,
-            Err(error) => return split_or_fail(&cell, &database, batch.into_operations(), error, &taken),
+            Err(error) => return split_or_fail(&cell, &connections, batch.into_operations(), error, &taken),
         };
         let stale = reply.stale_queues();
         if stale.is_empty() {
@@ -67,7 +77,7 @@ async fn run(cell: Arc<Cell>, database: Database, mut operations: Vec<Operation>
 /// in halves, beside the lane.
 fn split_or_fail(
     cell: &Arc<Cell>,
-    database: &Database,
+    connections: &Connections,
     mut operations: Vec<Operation>,
     error: Error,
     taken: &Arc<Taken>,
@@ -77,6 +87,11 @@ fn split_or_fail(
     }
     operations.sort_by_key(|operation| operation.queue().id);
     for half in [operations.split_off(operations.len() / 2), operations] {
-        cell.spawn(run(cell.clone(), database.clone(), half, taken.clone()));
+        let (turn, retry) =
+            (connections.retries.clone(), run(cell.clone(), connections.clone(), half, taken.clone()));
+        cell.spawn(async move {
+            let _turn = turn.acquire().await;
+            retry.await;
+        });
     }
 }

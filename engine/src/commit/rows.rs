@@ -77,7 +77,7 @@ pub(crate) struct ChangeRow {
     pub hide_for: i64,
     pub hide_limit: Option<i64>,
     pub new_lease: bool,
-    pub uncount: bool,
+    pub release_from: Option<Time>,
     pub payload: Option<Payload>,
 }
 

@@ -11,6 +11,7 @@ use std::time::Duration;
 use deadpool_postgres::{Manager, ManagerConfig, Object, Pool, PoolError, QueueMode, Runtime, TimeoutType};
 use postgres_types::ToSql;
 use tokio_postgres::Row;
+use tokio_postgres::error::Severity;
 
 pub(crate) use self::connect::Connector;
 pub use self::url::DatabaseUrl;
@@ -104,9 +105,14 @@ impl Session {
     pub async fn query(&mut self, sql: &str, params: Params<'_>) -> Result<Vec<Row>> {
         self.condition = Condition::Busy;
         let client = self.client();
-        let call = async { client.query(&client.prepare_cached(sql).await?, params).await };
+        let mut sent = false;
+        let call = async {
+            let statement = client.prepare_cached(sql).await?;
+            sent = true;
+            client.query(&statement, params).await
+        };
         let result = tokio::time::timeout(CALL_DEADLINE, call).await;
-        self.conclude(result.ok())
+        self.conclude(result.ok(), sent)
     }
 
     pub async fn optional(&mut self, sql: &str, params: Params<'_>) -> Result<Option<Row>> {
@@ -125,14 +131,14 @@ impl Session {
     async fn script(&mut self, sql: &str) -> Result<()> {
         self.condition = Condition::Busy;
         let result = tokio::time::timeout(CALL_DEADLINE, self.client().batch_execute(sql)).await;
-        self.conclude(result.ok())
+        self.conclude(result.ok(), true)
     }
 
     fn client(&self) -> &Object {
         self.client.as_ref().expect("taken only in drop")
     }
 
-    fn conclude<T>(&mut self, result: Option<Result<T, tokio_postgres::Error>>) -> Result<T> {
+    fn conclude<T>(&mut self, result: Option<Result<T, tokio_postgres::Error>>, sent: bool) -> Result<T> {
         let result = match result {
             Some(result) => result.map_err(|error| classify(&error)),
             None => Err(Error::OutcomeUnknown("timed out".into())),
@@ -143,7 +149,12 @@ impl Session {
             // The idle connections lead to the same dead, frozen or demoted server.
             self.pool.retain(|_, _| false);
         }
-        result
+        match result {
+            Err(Error::OutcomeUnknown(cause)) if !sent || self.in_transaction => {
+                Err(Error::Unavailable(cause))
+            }
+            result => result,
+        }
     }
 }
 
@@ -169,9 +180,10 @@ impl Drop for Session {
 
 fn classify(error: &tokio_postgres::Error) -> Error {
     let text = describe(error);
-    match error.code().map(|code| &code.code()[..2]) {
-        // A connection that breaks or is shut down may have committed first.
-        None | Some("08" | "57" | "58" | "XX") => Error::OutcomeUnknown(text),
+    let refusal = error.as_db_error().filter(|server| server.parsed_severity() == Some(Severity::Error));
+    match refusal.and_then(|server| server.code().code().get(..2)) {
+        // A connection that breaks or is shut down may have committed first; so may a pooler's.
+        None | Some("08") => Error::OutcomeUnknown(text),
         // Read-only, as after a failover, or out of disk, memory or connections.
         Some("25" | "53") => Error::Unavailable(text),
         Some(_) => Error::Aborted(text),

@@ -59,6 +59,10 @@ impl Catalog {
                 return known.queue.clone();
             }
             queue.state = known.queue.state.clone();
+            if queue.settings.retention_seconds < known.queue.settings.retention_seconds {
+                // A whole backlog may have expired behind the cursors, and no lane should scan it.
+                queue.state.lock().last_probe = None;
+            }
         }
         let queue = Arc::new(queue);
         entries.stores.insert(queue.store_id, Entry { queue: queue.clone(), used: AtomicBool::new(true) });
@@ -83,6 +87,12 @@ impl Catalog {
             Some(StoreChange { store_id: *store_id, messages: change.messages, bytes: change.bytes })
         };
         self.entries.read().stores.iter().filter_map(change).collect()
+    }
+
+    pub fn restore_changes(&self, changes: &[StoreChange]) {
+        for change in changes {
+            self.state(change.store_id).inspect(|state| state.record(change.messages, change.bytes, 0));
+        }
     }
 
     pub fn unflushed_bytes(&self) -> HashMap<AccountId, i64> {

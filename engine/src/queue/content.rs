@@ -37,7 +37,12 @@ impl Attribute {
 }
 
 impl Content {
-    /// The size that limits and quotas go by.
+    /// The size that quotas and metering go by: all that the sender wrote.
+    pub fn metered_size(&self) -> usize {
+        self.size() + self.properties.values().map(String::len).sum::<usize>()
+    }
+
+    /// The size that a queue's limit goes by.
     pub fn size(&self) -> usize {
         let attributes = self.attributes.iter().map(|a| a.name.len() + a.data_type.len() + a.value.len());
         self.body.len() + attributes.sum::<usize>()

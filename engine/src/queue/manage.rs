@@ -94,12 +94,14 @@ impl Cell {
             return Err(Error::Invalid("whether a queue is ordered cannot be changed".into()));
         }
         let mut transaction = self.begin_change(queue).await?;
+        transaction.query("update store set survey_due_at = 0 where id = $1", &[&queue.store_id]).await?;
+        // Batches that are running still go by the old retention, and what they take for expired must stay so.
+        let is_longer = settings.retention_seconds > queue.settings.retention_seconds;
+        let cutoff = queue.cutoff(self.clock.now() + Duration::from_secs(if is_longer { 2 } else { 0 }));
         let update = sql!(
-            "with surveyed as (update store set survey_due_at = 0 where id = $4)
-             update queue set settings = $2, expired_before = $3, modified_at = routines.clock() where id = $1"
+            "update queue set settings = $2, expired_before = $3, modified_at = routines.clock() where id = $1"
         );
-        let cutoff = queue.cutoff(self.clock.now());
-        transaction.query(update, &[&queue.id, &Json(settings), &cutoff, &queue.store_id]).await?;
+        transaction.query(update, &[&queue.id, &Json(settings), &cutoff]).await?;
         self.commit_change(transaction, queue).await
     }
 

@@ -54,6 +54,8 @@ impl<'a> ProbeRow<'a> {
 struct Request {
     queue: Arc<Queue>,
     replies: Vec<oneshot::Sender<Result<()>>>,
+    /// Later callers share its result.
+    running: bool,
 }
 
 #[derive(Default)]
@@ -64,7 +66,7 @@ pub(crate) struct Prober {
 
 impl Prober {
     fn request(&self, queue: &Arc<Queue>, reply: Option<oneshot::Sender<Result<()>>>) {
-        let new = || Request { queue: queue.clone(), replies: Vec::new() };
+        let new = || Request { queue: queue.clone(), replies: Vec::new(), running: false };
         self.requests.lock().entry((queue.id, queue.version)).or_insert_with(new).replies.extend(reply);
         self.requested.notify_one();
     }
@@ -94,12 +96,14 @@ impl Prober {
 pub(super) async fn serve(cell: Arc<Cell>) {
     loop {
         cell.prober.requested.notified().await;
-        let requests = std::mem::take(&mut *cell.prober.requests.lock());
-        let is_slow =
-            |request: &Request| request.queue.state.lock().last_probe.is_some_and(|last| last.took > SLOW);
-        let (slow, mut quick): (Vec<_>, Vec<_>) = requests.into_values().partition(is_slow);
-        for request in slow {
-            cell.spawn(run(cell.clone(), vec![request]));
+        let start = |request: &mut Request| {
+            (!std::mem::replace(&mut request.running, true)).then(|| request.queue.clone())
+        };
+        let queues: Vec<_> = cell.prober.requests.lock().values_mut().filter_map(start).collect();
+        let is_slow = |queue: &Arc<Queue>| queue.state.lock().last_probe.is_some_and(|last| last.took > SLOW);
+        let (slow, mut quick): (Vec<_>, Vec<_>) = queues.into_iter().partition(is_slow);
+        for queue in slow {
+            cell.spawn(run(cell.clone(), vec![queue]));
         }
         while !quick.is_empty() {
             // A call that turns out slow is left to finish beside the next.
@@ -110,15 +114,15 @@ pub(super) async fn serve(cell: Arc<Cell>) {
     }
 }
 
-async fn run(cell: Arc<Cell>, requests: Vec<Request>) {
-    let scans: Vec<_> = requests.iter().map(|request| Scan::begin(&request.queue, 0)).collect();
+async fn run(cell: Arc<Cell>, queues: Vec<Arc<Queue>>) {
+    let scans: Vec<_> = queues.iter().map(|queue| Scan::begin(queue, 0)).collect();
     let now = cell.clock.now();
     let probes: Vec<_> =
-        requests.iter().zip(&scans).map(|(r, scan)| ProbeRow::new(&r.queue, &scan.bands, now)).collect();
+        queues.iter().zip(&scans).map(|(queue, scan)| ProbeRow::new(queue, &scan.bands, now)).collect();
     let statement = sql!("select * from routines.inspect_heads($1, $2)");
     let rows = async { cell.database()?.query(statement, &[&probes, &nanos(POLL_EVERY)]).await }.await;
 
-    for (index, (Request { queue, replies }, scan)) in requests.into_iter().zip(scans).enumerate() {
+    for (index, (queue, scan)) in queues.into_iter().zip(scans).enumerate() {
         let result = rows.as_ref().map_err(Error::clone).and_then(|rows| {
             let (row, now): (_, Time) = (&rows[index], rows[index].get("now"));
             let Some(heads) = row.get::<_, Option<Vec<Option<Time>>>>("heads") else {
@@ -131,7 +135,11 @@ async fn run(cell: Arc<Cell>, requests: Vec<Request>) {
             scan.finish_probe(now, &heads, took, next_poll, &cell);
             Ok(())
         });
-        replies.into_iter().for_each(|reply| _ = reply.send(result.clone()));
+        let request = cell.prober.requests.lock().remove(&(queue.id, queue.version));
+        request
+            .into_iter()
+            .flat_map(|request| request.replies)
+            .for_each(|reply| _ = reply.send(result.clone()));
     }
     if let Some(last) = rows.ok().as_deref().and_then(<[_]>::last) {
         cell.clock.observe(last.get("now"));

@@ -23,6 +23,8 @@ const FULL_QUEUE_POLL: Duration = Duration::from_millis(200);
 /// How long a receive that does not wait goes on moving dead letters in search of a live message.
 const DEAD_LETTER_PATIENCE: Duration = Duration::from_secs(1);
 
+const LONGEST_DEAD_LETTER_CHAIN: usize = 20;
+
 pub struct Receive<'a> {
     pub max_messages: usize,
     pub hide_for: Duration,
@@ -94,7 +96,11 @@ impl Drop for Claimed {
         let release = |message: &Leased| Settle {
             lease: message.to_lease(),
             honour: Honour::Latest,
-            change: Some(ChangeRow { uncount: true, new_lease: true, ..Default::default() }),
+            change: Some(ChangeRow {
+                release_from: Some(message.visible_at),
+                new_lease: true,
+                ..Default::default()
+            }),
             destination: None,
         };
         let settles = self.messages.iter().map(release).collect();
@@ -192,10 +198,14 @@ impl Cell {
     async fn move_dead_letters(&self, claimed: &mut Claimed) -> Result<()> {
         let queue = claimed.queue.clone();
         let Some(rule) = &queue.settings.dead_letter else { return Ok(()) };
-        let is_dead = |message: &Leased| i64::from(message.receive_count) > rule.max_receives.into();
-        if !claimed.messages.iter().any(is_dead) {
+        let is_past_limit = |message: &Leased| i64::from(message.receive_count) > rule.max_receives.into();
+        if !claimed.messages.iter().any(is_past_limit) {
             return Ok(());
         }
+        // Or it would go round and round, and never be delivered.
+        let stays = claimed.messages.iter().any(|message| message.origin.is_some())
+            && self.dead_letters_return_to(&queue).await?;
+        let is_dead = |message: &Leased| is_past_limit(message) && !(stays && message.origin.is_some());
         // A stale call is most likely the target's doing; if it is the source's, the second try says so.
         for tries_left in (0..3).rev() {
             let target = match self.any_version_of(queue.owner, &rule.queue).await {
@@ -211,6 +221,20 @@ impl Cell {
             }
         }
         Ok(())
+    }
+
+    /// A chain that is too long to follow counts as a circle.
+    async fn dead_letters_return_to(&self, start: &Arc<Queue>) -> Result<bool> {
+        let mut queue = start.clone();
+        for _ in 0..LONGEST_DEAD_LETTER_CHAIN {
+            let Some(rule) = &queue.settings.dead_letter else { return Ok(false) };
+            queue = match self.any_version_of(start.owner, &rule.queue).await {
+                Ok(next) if next.id == start.id => break,
+                Err(Error::NoSuchQueue) => return Ok(false),
+                next => next?,
+            };
+        }
+        Ok(true)
     }
 
     async fn fetch_large_payloads(&self, queue: &Queue, messages: &mut [Leased]) -> Result<()> {

@@ -6,7 +6,7 @@ use std::time::Duration;
 use uuid::Uuid;
 
 use super::{Content, Lease, Queue};
-use crate::commit::{ChangeRow, Payload, Settle, Verdict};
+use crate::commit::{ChangeRow, Settle, Verdict};
 use crate::time::nanos;
 use crate::{Cell, Error, Result, Time};
 
@@ -29,6 +29,7 @@ pub enum Refusal {
     PastHideLimit,
 }
 
+#[derive(Clone, Copy)]
 pub struct Change<'a> {
     pub receipt: &'a str,
     /// From now.
@@ -37,8 +38,8 @@ pub struct Change<'a> {
     pub hide_limit: Option<Duration>,
     /// Whether a new receipt replaces this one. Needs an honour other than `Any`.
     pub new_receipt: bool,
-    /// Replaces the body and keeps the rest. Needs a new receipt, which keeps two such changes apart.
-    pub body: Option<&'a str>,
+    /// Replaces the message's own. Needs a new receipt, which keeps two such changes apart.
+    pub content: Option<&'a Content>,
 }
 
 pub struct Changed {
@@ -64,18 +65,15 @@ impl Cell {
         changes: &[Change<'_>],
         honour: Honour,
     ) -> Result<Vec<Result<Changed, Refusal>>> {
-        let mut rows = Vec::with_capacity(changes.len());
-        for change in changes {
-            let row = ChangeRow {
-                hide_for: nanos(change.hide_for),
-                hide_limit: change.hide_limit.map(nanos),
-                new_lease: change.new_receipt,
-                uncount: false,
-                payload: self.payload_after(queue, change).await?,
-            };
-            rows.push((change.receipt, Some(row)));
-        }
-        let (at, results) = self.settle(queue, rows.into_iter(), honour).await?;
+        let row = |change: &Change| ChangeRow {
+            hide_for: nanos(change.hide_for),
+            hide_limit: change.hide_limit.map(nanos),
+            new_lease: change.new_receipt,
+            release_from: None,
+            payload: change.content.map(|content| self.payload(queue, content)),
+        };
+        let (at, results) =
+            self.settle(queue, changes.iter().map(|c| (c.receipt, Some(row(c)))), honour).await?;
         let changed = |change: &Change, lease: Lease| Changed {
             visible_at: at + change.hide_for,
             receipt: Lease { version: lease.version + i32::from(change.new_receipt), ..lease }
@@ -93,14 +91,12 @@ impl Cell {
         Lease::from_receipt(receipt, self.signer(queue)).map(|lease| lease.id)
     }
 
-    /// `None` if the body stays, or if there is no such message, which the change itself then finds.
-    async fn payload_after(&self, queue: &Queue, change: &Change<'_>) -> Result<Option<Payload>> {
-        let Some(body) = change.body else { return Ok(None) };
-        let Some(id) = self.message_of(queue, change.receipt) else { return Ok(None) };
+    /// What the message that a receipt was issued for holds now, if it still exists.
+    pub async fn content_of(&self, queue: &Queue, receipt: &str) -> Result<Option<Content>> {
+        let Some(id) = self.message_of(queue, receipt) else { return Ok(None) };
         let Some(mut stored) = self.payloads(queue, &[id]).await?.remove(&id) else { return Ok(None) };
         let content = Content::decode(&self.keyring, queue.owner.account, &mut stored);
-        let content = content.map_err(|_| Error::Unavailable("a stored message cannot be read".into()))?;
-        Ok(Some(self.payload(queue, &Content { body: body.into(), ..content })))
+        content.map(Some).map_err(|_| Error::Unavailable("a stored message cannot be read".into()))
     }
 
     async fn settle(

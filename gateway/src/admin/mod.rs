@@ -114,8 +114,7 @@ impl Admin {
 
     async fn route(&self, request: &Request, body: &mut Body) -> Result<axum::response::Response> {
         let caller = self.authenticate(request).await?;
-        let budgets = [&self.gateway.body_budget];
-        let body = body.load(LARGEST_BODY, &budgets).await?;
+        let body = body.load(LARGEST_BODY, &[&self.gateway.body_budget]).await?;
         let mut inner =
             http::Request::from_parts(request.head.clone(), axum::body::Body::from(body.bytes.clone()));
         inner.extensions_mut().insert(caller);

@@ -40,8 +40,7 @@ async fn serve(gateway: &Gateway, request: &Request, body: &mut Body, wire: &mut
     let query =
         crate::form::parse(query.as_bytes()).map_err(|reason| errors::MALFORMED_QUERY.because(reason))?;
     let Some(signature) = Signature::find(request, &query)? else {
-        let budgets = [&gateway.body_budget];
-        let body = body.load(LARGEST_UNSIGNED_BODY, &budgets).await?;
+        let body = body.load(LARGEST_UNSIGNED_BODY, &[&gateway.unsigned_body_budget]).await?;
         return Box::pin(sts::serve_unsigned(gateway, request, &query, &body.bytes, wire)).await;
     };
     wire.service = match signature.service() {
@@ -56,9 +55,7 @@ async fn serve(gateway: &Gateway, request: &Request, body: &mut Body, wire: &mut
 
     // The body is kept only for a key that exists.
     let principal = gateway.credential_holder(signature.key_id(), signature.session_token()).await?;
-    let tenant = principal.tenant.clone();
-    let budgets = [&*tenant.body_budget, &gateway.body_budget];
-    let body = body.load(LARGEST_BODY, &budgets).await?;
+    let body = body.load(LARGEST_BODY, &[&principal.tenant.body_budget, &gateway.body_budget]).await?;
     signature.verify(request, &query, &body.bytes, &principal)?;
 
     let is_sts = std::ptr::eq::<Service>(wire.service, &sts::SERVICE);

@@ -14,7 +14,7 @@ use crate::xml::{Element, Xml};
 pub const NOTE: &str = "azure.Cors";
 const FIELDS: [&str; 5] =
     ["AllowedOrigins", "AllowedMethods", "AllowedHeaders", "ExposedHeaders", "MaxAgeInSeconds"];
-const METHODS: [&str; 8] = ["DELETE", "GET", "HEAD", "MERGE", "POST", "OPTIONS", "PUT", "PATCH"];
+const METHODS: [&str; 7] = ["DELETE", "GET", "HEAD", "MERGE", "POST", "OPTIONS", "PUT"];
 const MOST_RULES: usize = 5;
 const LARGEST_RULES: usize = 2048;
 /// Preflights need no credential, so they must not each cost a query.

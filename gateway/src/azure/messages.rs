@@ -125,9 +125,10 @@ pub async fn get(context: &Context<'_>) -> Result<Response> {
 pub async fn peek(context: &Context<'_>) -> Result<Response> {
     let count = context.parameters.number("numofmessages", 1..=MOST_MESSAGES)?.unwrap_or(1);
     context
-        .on_queue(Action::PeekMessage, |queue| async move {
-            Ok(deliver(context.call.cell().peek(&queue, count).await?))
-        })
+        .on_queue(
+            Action::PeekMessage,
+            |queue| async move { Ok(deliver(context.call.peek(&queue, count).await?)) },
+        )
         .await
 }
 
@@ -170,10 +171,13 @@ pub async fn update(context: &Context<'_>) -> Result<Response> {
                 hide_for,
                 hide_limit: None,
                 new_receipt: true,
-                body,
+                content: None,
             };
-            let changed =
-                context.call.change_one(&queue, &change, Honour::Latest).await?.map_err(|_| not_found())?;
+            let changed = context
+                .call
+                .change_one(&queue, change, body, Honour::Latest)
+                .await?
+                .map_err(|_| not_found())?;
             let mut response = no_content(StatusCode::NO_CONTENT);
             for (name, value) in
                 [("x-ms-popreceipt", changed.receipt), ("x-ms-time-next-visible", date(changed.visible_at))]

@@ -80,13 +80,13 @@ async fn serve(
     body: &mut Body,
 ) -> Result<Response> {
     let (principal, sas) = authenticate(gateway, request, address, parameters).await?;
-    let call = Call::admit(gateway, gateway.route(request, None)?, request, principal)?;
     let operation = Operation::of(request, address, parameters)?;
     if let Some(sas) = &sas {
         sas.check_before_queue(request, operation)?;
     }
-    let budgets = call.body_budgets();
-    let body = body.load(LARGEST_BODY, &budgets).await?;
+    // Only now, so that an expired SAS cannot spend the account's quota.
+    let call = Call::admit(gateway, gateway.route(request, None)?, request, principal)?;
+    let body = body.load(LARGEST_BODY, &call.body_budgets()).await?;
     let context = &Context { call: &call, address, parameters, operation, sas, body: &body.bytes };
     match operation {
         Operation::PutMessage => messages::put(context).await,

@@ -138,8 +138,12 @@ pub async fn list(context: &Context<'_>) -> Result<Response> {
         ..Default::default()
     };
     let (queues, more) = call.list_queues(call.owner(), listing).await?;
-    let path = if address.is_path_style { format!("{}/", address.account) } else { String::new() };
-    let endpoint = format!(r#" ServiceEndpoint="{}/{path}""#, call.request.base_url());
+    let endpoint = if address.is_path_style {
+        format!("{}/{}", call.base_url(), address.account)
+    } else {
+        call.request.base_url()
+    };
+    let endpoint = format!(r#" ServiceEndpoint="{}/""#, quick_xml::escape::escape(endpoint));
     let document = Xml::document("EnumerationResults", &endpoint, |xml| {
         prefix.map(|prefix| xml.text("Prefix", prefix));
         marker.map(|marker| xml.text("Marker", marker));

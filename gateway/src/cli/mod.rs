@@ -63,7 +63,8 @@ pub fn run() -> ExitCode {
     let cores = std::thread::available_parallelism().map_or(1, usize::from);
     // `dev` shares its machine with PostgreSQL, and threads that compete for cores only slow each other.
     let threads = if matches!(arguments.command, Command::Serve(_)) { cores } else { cores / 2 };
-    let mut runtime = if threads > 1 { Builder::new_multi_thread() } else { Builder::new_current_thread() };
+    // Even for one thread: only this scheduler runs a task that was just woken next, which keeps the lanes prompt.
+    let mut runtime = Builder::new_multi_thread();
     runtime.worker_threads(threads.max(1));
     match runtime
         .enable_all()

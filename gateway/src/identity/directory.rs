@@ -86,8 +86,7 @@ impl Index {
             account,
             keys: keys.into_iter().map(key).map(Arc::new).collect(),
             trusts: trusts.into_iter().map(Arc::new).collect(),
-            body_budget: old
-                .map_or_else(|| Arc::new(Budget::new(BODY_BUDGET)), |old| old.body_budget.clone()),
+            body_budget: old.map_or_else(|| Budget::new(BODY_BUDGET), |old| old.body_budget.clone()),
             replaced: CancellationToken::new(),
         });
         self.by_key

@@ -107,7 +107,7 @@ impl Issuers {
             }
             sets.entry(issuer.into()).or_default().clone()
         };
-        let mut set = set.lock().await;
+        let mut set = set.lock_owned().await;
         let is_enough = |(at, keys): &(Instant, Keys)| {
             at.elapsed() < REFRESH_AFTER
                 && (wanted.is_none() || keys.iter().any(|(id, _)| id.as_ref() == wanted))
@@ -115,18 +115,26 @@ impl Issuers {
         if !set.fetched.as_ref().is_some_and(is_enough)
             && set.tried_at.is_none_or(|at| at.elapsed() > SHORTEST_GAP)
         {
-            // Noted beforehand too, since a caller that hangs up ends the fetch.
-            set.tried_at = Some(Instant::now());
-            match self.fetch(issuer).await {
-                Ok(keys) => set.fetched = Some((Instant::now(), keys)),
-                Err(error) => set.last_error = error,
-            }
-            set.tried_at = Some(Instant::now());
+            // In a task, or a stranger could keep every fetch from finishing by hanging up.
+            let (fetcher, issuer) = (Fetcher(self.client.clone()), issuer.to_owned());
+            let fetch = tokio::spawn(async move {
+                match fetcher.fetch(&issuer).await {
+                    Ok(keys) => set.fetched = Some((Instant::now(), keys)),
+                    Err(error) => set.last_error = error,
+                }
+                set.tried_at = Some(Instant::now());
+                set
+            });
+            set = fetch.await.map_err(|error| IssuerError::Unreachable(error.to_string()))?;
         }
         let usable = set.fetched.as_ref().filter(|(at, _)| at.elapsed() < KEPT_FOR);
         usable.map(|(_, keys)| keys.clone()).ok_or_else(|| IssuerError::Unreachable(set.last_error.clone()))
     }
+}
 
+struct Fetcher(GuardedClient);
+
+impl Fetcher {
     async fn fetch(&self, issuer: &str) -> Result<Keys, String> {
         let discovery =
             self.get(&format!("{}/.well-known/openid-configuration", issuer.trim_end_matches('/'))).await?;
@@ -152,7 +160,7 @@ impl Issuers {
         let request =
             http::Request::get(url).header("accept", "application/json").header("user-agent", "postern");
         let request = request.body(Default::default()).map_err(|_| "it is not a URL")?;
-        let response = self.client.send(request, FETCH_DEADLINE).await.map_err(|error| error.to_string())?;
+        let response = self.0.send(request, FETCH_DEADLINE).await.map_err(|error| error.to_string())?;
         if response.status() != http::StatusCode::OK {
             return Err(format!("it answered with status {}", response.status().as_u16()));
         }

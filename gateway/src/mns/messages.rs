@@ -129,7 +129,7 @@ pub async fn receive(call: &Call<'_>, target: QueueName<'_>, input: Input<'_>) -
 pub async fn peek(call: &Call<'_>, target: QueueName<'_>, input: Input<'_>) -> Result<Response> {
     let count = input.number("numOfMessages", 1..=LARGEST_BATCH)?;
     call.on_queue(Action::PeekMessage, target, |queue| async move {
-        Ok(deliver(call, &call.cell().peek(&queue, count.unwrap_or(1)).await?, count.is_some()))
+        Ok(deliver(call, &call.peek(&queue, count.unwrap_or(1)).await?, count.is_some()))
     })
     .await
 }
@@ -206,9 +206,9 @@ pub async fn change_visibility(call: &Call<'_>, target: QueueName<'_>, input: In
     let timeout =
         timeout.ok_or_else(|| errors::NO_VISIBILITY.because("The request needs a VisibilityTimeout."))?;
     let change =
-        &Change { receipt, hide_for: seconds(timeout), hide_limit: None, new_receipt: true, body: None };
+        &Change { receipt, hide_for: seconds(timeout), hide_limit: None, new_receipt: true, content: None };
     call.on_queue(Action::ChangeMessageVisibility, target, |queue| async move {
-        let changed = call.change_one(&queue, change, Honour::Held).await?.map_err(refused)?;
+        let changed = call.change_one(&queue, *change, None, Honour::Held).await?.map_err(refused)?;
         Ok(reply(StatusCode::OK, "ChangeVisibility", |xml| {
             xml.text("ReceiptHandle", &changed.receipt)
                 .value("NextVisibleTime", changed.visible_at.unix_millis());

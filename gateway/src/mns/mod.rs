@@ -45,8 +45,7 @@ async fn serve(gateway: &Gateway, request: &Request, body: &mut Body) -> Result<
     let principal = gateway.credential_holder(signature.key_id, request.header("security-token")).await?;
     signature.verify(request, &query, principal.secret()?)?;
     let call = Call::admit(gateway, gateway.route(request, None)?, request, principal)?;
-    let budgets = call.body_budgets();
-    let body = body.load(LARGEST_BODY, &budgets).await?;
+    let body = body.load(LARGEST_BODY, &call.body_budgets()).await?;
     signature::check_digest(request, &body.bytes)?;
     let input = Input { query: &query, body: &body.bytes };
 

@@ -143,6 +143,9 @@ pub async fn list(call: &Call<'_>) -> Result<Response> {
     };
     let (queues, more) = call.list_queues(call.owner(), listing).await?;
     let with_details = header("x-mns-with-meta").is_some_and(|value| value.eq_ignore_ascii_case("true"));
+    if with_details {
+        call.count_more_requests(queues.len())?;
+    }
     let mut counts = Vec::new();
     for queue in &queues {
         counts.push(if with_details && call.may_describe(queue) {

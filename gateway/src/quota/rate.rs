@@ -24,6 +24,8 @@ pub struct Rate<C: Clock = DefaultClock> {
     paying_off: Option<(C::Instant, Duration)>,
     quota: Option<u64>,
     share: f64,
+    /// Admitted and then not used, which the limiter cannot take back.
+    credit: u64,
     offered: u64,
     demand: f64,
 }
@@ -35,6 +37,7 @@ impl<C: Clock + Default> Default for Rate<C> {
             paying_off: None,
             quota: None,
             share: 1.0,
+            credit: 0,
             offered: 0,
             demand: 0.0,
         }
@@ -49,6 +52,10 @@ impl<C: Clock> Rate<C> {
         }
         let Some(quota) = quota else { return true };
         self.offered += amount;
+        if let Some(left) = self.credit.checked_sub(amount) {
+            self.credit = left;
+            return true;
+        }
         let clock = self.limiter.clock();
         if self
             .paying_off
@@ -62,6 +69,10 @@ impl<C: Clock> Rate<C> {
         self.paying_off =
             (admitted && cost > BURST.get().into()).then(|| (clock.now(), Duration::from_nanos(cost)));
         admitted
+    }
+
+    pub fn give_back(&mut self, amount: u64) {
+        self.credit = self.credit.max(amount);
     }
 
     /// How much a second this gateway is being asked for, admitted or not.
@@ -104,6 +115,16 @@ mod tests {
         assert!(!rate.admit(Some(2), 1));
         rate.limiter.clock().advance(Duration::from_millis(100));
         assert!(rate.admit(Some(2), 10));
+    }
+
+    #[test]
+    fn what_is_given_back_costs_nothing() {
+        let mut rate = TestRate::default();
+        for _ in 0..50 {
+            assert!(rate.admit(Some(100), 10));
+            rate.give_back(10);
+        }
+        assert_eq!((0..500).filter(|_| rate.admit(Some(100), 1)).count(), 100);
     }
 
     proptest! {

@@ -54,13 +54,13 @@ impl Tenancy {
         Self { account, state: Mutex::default() }
     }
 
-    pub fn admit_request(&self, quotas: &Quotas) -> Result<(), Failure> {
+    pub fn admit_requests(&self, quotas: &Quotas, count: u64) -> Result<(), Failure> {
         let mut state = self.state.lock();
         state.note_activity(quotas);
-        if !state.requests.admit(quotas.requests_per_second, 1) {
+        if !state.requests.admit(quotas.requests_per_second, count) {
             return state.throttle("requests_per_second");
         }
-        state.meter.recent.requests += 1;
+        state.meter.recent.requests += count;
         Ok(())
     }
 
@@ -69,6 +69,7 @@ impl Tenancy {
         if !state.messages.admit(quotas.messages_per_second, messages) {
             return state.throttle("messages_per_second");
         } else if !state.bytes.admit(quotas.bytes_per_second, bytes) {
+            state.messages.give_back(messages);
             return state.throttle("bytes_per_second");
         }
         Ok(())

@@ -1,5 +1,6 @@
-//! Request bodies, bounded in size, in time, and in the memory that they take together.
+//! Bodies, bounded in size, in time, and in the memory that they take together.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
@@ -9,6 +10,8 @@ use hyper::body::{Body as _, Incoming};
 use postern_engine::Error;
 use tokio::time::{Instant, timeout_at};
 
+use super::Response;
+use super::watchdog::{Busy, Unwritten};
 use crate::failure::Failure;
 
 /// SDKs write the whole body before they read the answer, so a refused one is read up to this size.
@@ -24,9 +27,65 @@ pub struct Budget {
 }
 
 impl Budget {
-    pub fn new(limit: usize) -> Self {
-        Self { limit, used: AtomicUsize::new(0) }
+    pub fn new(limit: usize) -> Arc<Self> {
+        Arc::new(Self { limit, used: AtomicUsize::new(0) })
     }
+
+    pub fn has_room_for(&self, size: usize) -> bool {
+        size <= FREE_BYTES || self.used.load(Relaxed) + size <= self.limit
+    }
+}
+
+/// Counts against its budgets until it is dropped.
+#[derive(Default)]
+struct Charge {
+    budgets: Vec<Arc<Budget>>,
+    bytes: usize,
+}
+
+impl Charge {
+    /// Returns whether the budgets can bear it.
+    fn raise_to(&mut self, size: usize, budgets: &[&Arc<Budget>]) -> bool {
+        let more = size.saturating_sub(FREE_BYTES) - self.bytes;
+        if more > 0 && self.bytes == 0 {
+            self.budgets = budgets.iter().copied().cloned().collect();
+        }
+        self.bytes += more;
+        self.budgets
+            .iter()
+            .filter(|budget| budget.used.fetch_add(more, Relaxed) + more > budget.limit)
+            .count()
+            == 0
+    }
+}
+
+impl Drop for Charge {
+    fn drop(&mut self) {
+        self.budgets.iter().for_each(|budget| _ = budget.used.fetch_sub(self.bytes, Relaxed));
+    }
+}
+
+struct HeldReply {
+    bytes: Bytes,
+    _until_written: (Charge, Unwritten),
+}
+
+impl AsRef<[u8]> for HeldReply {
+    fn as_ref(&self) -> &[u8] {
+        &self.bytes
+    }
+}
+
+/// A large reply counts against the budgets, and against its connection's patience, until it is written.
+pub(super) fn hold_reply(response: Response, budgets: &[&Arc<Budget>], busy: &Busy) -> Response {
+    if response.body().size_hint().lower() <= FREE_BYTES as u64 {
+        return response;
+    }
+    response.map(|body| {
+        let (bytes, mut charge) = (body.into_inner().unwrap_or_default(), Charge::default());
+        charge.raise_to(bytes.len(), budgets);
+        Bytes::from_owner(HeldReply { bytes, _until_written: (charge, busy.unwritten_reply()) }).into()
+    })
 }
 
 pub struct Body {
@@ -36,29 +95,9 @@ pub struct Body {
     broken: bool,
 }
 
-/// Counts against its budgets until it is dropped.
-pub struct LoadedBody<'a> {
+pub struct LoadedBody {
     pub bytes: Bytes,
-    budgets: &'a [&'a Budget],
-    charged: usize,
-}
-
-impl LoadedBody<'_> {
-    fn charge_up_to(&mut self, size: usize) -> Result<(), Failure> {
-        let more = size.saturating_sub(FREE_BYTES) - self.charged;
-        self.charged += more;
-        let spend =
-            |budget: &&&Budget| more > 0 && budget.used.fetch_add(more, Relaxed) + more > budget.limit;
-        if self.budgets.iter().filter(spend).count() > 0 { Err(Error::Overloaded.into()) } else { Ok(()) }
-    }
-}
-
-impl Drop for LoadedBody<'_> {
-    fn drop(&mut self) {
-        if self.charged > 0 {
-            self.budgets.iter().for_each(|budget| _ = budget.used.fetch_sub(self.charged, Relaxed));
-        }
-    }
+    charge: Charge,
 }
 
 impl Body {
@@ -74,19 +113,17 @@ impl Body {
         self.received.saturating_add(self.incoming.size_hint().lower().try_into().unwrap_or(usize::MAX))
     }
 
-    pub async fn load<'a>(
-        &mut self,
-        limit: usize,
-        budgets: &'a [&'a Budget],
-    ) -> Result<LoadedBody<'a>, Failure> {
-        let mut loaded = LoadedBody { bytes: Bytes::new(), budgets, charged: 0 };
+    pub async fn load(&mut self, limit: usize, budgets: &[&Arc<Budget>]) -> Result<LoadedBody, Failure> {
+        let mut loaded = LoadedBody { bytes: Bytes::new(), charge: Charge::default() };
         let mut gathered = Vec::new();
         loop {
             if self.expected() > limit {
                 return Err(Failure::BodyTooLarge(limit));
             }
             let Some(chunk) = self.next_chunk().await? else { break };
-            loaded.charge_up_to(self.received)?;
+            if !loaded.charge.raise_to(self.received, budgets) {
+                return Err(Error::Overloaded.into());
+            }
             if gathered.is_empty() && self.incoming.is_end_stream() && self.received <= limit {
                 loaded.bytes = chunk;
                 return Ok(loaded);

@@ -13,6 +13,7 @@ use tokio::net::TcpStream;
 use tokio::time::{sleep, timeout};
 use tokio_rustls::TlsAcceptor;
 
+use super::body::hold_reply;
 use super::watchdog::{Activity, Watched};
 use super::{Body, Request, dispatch};
 use crate::admin::Admin;
@@ -62,12 +63,12 @@ impl Listener {
                     Request::new(head, peer.ip(), this.tls.is_some(), this.region.clone(), proxies);
                 request.raw_start = raw_start;
                 let response = dispatch::handle(&this.gateway, &this.admin, &request, Body::new(body)).await;
-                drop(busy);
-                Ok::<_, Infallible>(response)
+                let account = request.reply_budget.get().unwrap_or(&this.gateway.unsigned_body_budget);
+                Ok::<_, Infallible>(hold_reply(response, &[account, &this.gateway.body_budget], &busy))
             })
         });
         let mut builder = Builder::new(TokioExecutor::new());
-        builder.http1().max_buf_size(LARGEST_HEAD).header_read_timeout(None).writev(false);
+        builder.http1().max_buf_size(LARGEST_HEAD).header_read_timeout(None);
         builder.http2().max_concurrent_streams(MOST_STREAMS).max_header_list_size(LARGEST_HEAD as u32);
         let mut connection = std::pin::pin!(builder.serve_connection(io, service));
 

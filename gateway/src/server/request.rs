@@ -1,7 +1,7 @@
 //! A request's head, with who sent it and to which name.
 
 use std::net::IpAddr;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use bytes::Bytes;
 use http::header::{AsHeaderName, CONTENT_TYPE, HOST};
@@ -12,6 +12,8 @@ use ipnet::IpNet;
 use jiff::Timestamp;
 use jiff::fmt::rfc2822;
 use uuid::Uuid;
+
+use super::Budget;
 
 pub type Response = http::Response<Full<Bytes>>;
 
@@ -44,6 +46,8 @@ pub struct Request {
     /// Whether the client used TLS, to this gateway or to a trusted proxy.
     pub secure: bool,
     pub listener_region: Option<Arc<str>>,
+    /// That of the caller's account, once it is known.
+    pub reply_budget: OnceLock<Arc<Budget>>,
     via_proxy: bool,
     /// The first bytes of an HTTP/1 request, as they arrived.
     pub(super) raw_start: Vec<u8>,
@@ -79,6 +83,7 @@ impl Request {
             secure: tls,
             listener_region,
             via_proxy,
+            reply_budget: OnceLock::new(),
             raw_start: Vec::new(),
         };
         request.secure =

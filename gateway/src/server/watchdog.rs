@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
-use tokio::time::sleep;
+use tokio::time::{Instant, sleep};
 
 const TICK: Duration = Duration::from_secs(2);
 const HEAD_DEADLINE: Duration = Duration::from_secs(10);
@@ -29,6 +29,8 @@ struct State {
     /// Its pings arrive between requests without starting one.
     http2: bool,
     write_blocked: bool,
+    /// When each large reply that is not yet written was made. HTTP/2 can hold one back without blocking.
+    unwritten: Vec<Instant>,
     /// Since the connection last entered its present phase.
     waited: Duration,
     /// What has been read of the next request, for the spelling of its headers.
@@ -36,6 +38,23 @@ struct State {
 }
 
 pub struct Busy(Arc<Activity>);
+
+pub struct Unwritten(Arc<Activity>, Instant);
+
+impl Busy {
+    pub fn unwritten_reply(&self) -> Unwritten {
+        let now = Instant::now();
+        self.0.0.lock().unwritten.push(now);
+        Unwritten(self.0.clone(), now)
+    }
+}
+
+impl Drop for Unwritten {
+    fn drop(&mut self) {
+        let unwritten = &mut self.0.0.lock().unwritten;
+        unwritten.iter().position(|made| *made == self.1).map(|index| unwritten.remove(index));
+    }
+}
 
 impl Activity {
     /// Also returns the request's first bytes.
@@ -50,6 +69,9 @@ impl Activity {
         loop {
             sleep(TICK).await;
             let mut state = self.0.lock();
+            if state.unwritten.first().is_some_and(|made| made.elapsed() > IDLE_DEADLINE) {
+                return;
+            }
             let deadline = match *state {
                 State { write_blocked: true, .. } => WRITE_DEADLINE,
                 // A request has deadlines of its own.
@@ -136,6 +158,19 @@ impl<S: AsyncWrite + Unpin> AsyncWrite for Watched<S> {
     ) -> Poll<io::Result<usize>> {
         let poll = Pin::new(&mut self.stream).poll_write(context, bytes);
         self.note_write(poll)
+    }
+
+    fn poll_write_vectored(
+        mut self: Pin<&mut Self>,
+        context: &mut Context<'_>,
+        slices: &[io::IoSlice<'_>],
+    ) -> Poll<io::Result<usize>> {
+        let poll = Pin::new(&mut self.stream).poll_write_vectored(context, slices);
+        self.note_write(poll)
+    }
+
+    fn is_write_vectored(&self) -> bool {
+        self.stream.is_write_vectored()
     }
 
     fn poll_flush(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {

@@ -1,7 +1,7 @@
 //! The three actions on message move tasks.
 
 use base64::prelude::*;
-use postern_engine::{Error, MoveStatus, MoveTask, Queue};
+use postern_engine::{Error, Listing, MoveStatus, MoveTask, Queue};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use uuid::Uuid;
@@ -13,6 +13,8 @@ use crate::aws::json::Integer;
 use crate::call::Call;
 use crate::failure::{Failure, Fault};
 use crate::identity::Action;
+
+const MOST_ORIGINS: usize = 100_000;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "PascalCase")]
@@ -64,6 +66,13 @@ pub async fn start(call: &Call<'_>, input: Input) -> Result<Value> {
             }
             None => None,
         };
+        if destination.is_none() {
+            let origins =
+                Listing { dead_letter_queue: Some(&source.name), limit: MOST_ORIGINS, ..Default::default() };
+            for origin in call.cell().list_queues(source.owner, &origins).await? {
+                call.authorize(action, Some(call.own_queue(&origin.name)), Some(&origin))?;
+            }
+        }
         let id = call.cell().start_move_task(&source, destination.as_deref(), rate).await?;
         Ok(json!({ "TaskHandle": handle(id, source_arn) }))
     })

@@ -79,6 +79,7 @@ pub async fn check_target(call: &Call<'_>, action: Action, source: &str, setting
         Err(Error::NoSuchQueue) => return refuse("the dead-letter target does not exist"),
         found => found?,
     };
+    call.authorize(action, Some(call.own_queue(&rule.queue)), Some(&target))?;
     let allow_policy = target
         .settings
         .notes

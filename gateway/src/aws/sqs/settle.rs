@@ -73,7 +73,7 @@ async fn change(call: &Call<'_>, queue: &Arc<Queue>, entries: &[Handle]) -> Resu
             hide_for: seconds(timeout.ok_or_else(|| parameter::missing("VisibilityTimeout"))?),
             hide_limit: Some(seconds(LONGEST_VISIBILITY)),
             new_receipt: false,
-            body: None,
+            content: None,
         })
     }));
     let results = call.cell().change(queue, &changes, Honour::Any).await?;
