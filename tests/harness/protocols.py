@@ -56,7 +56,7 @@ def azure(account, credential=None, url=None, **options):
     return QueueServiceClient(
         url,
         credential or {"account_name": account.name, "account_key": account.secret},
-        secondary_hostname=url.split("://")[1].replace(account.name, f"{account.name}-secondary"),
+        secondary_hostname=url.split("/")[2].replace(account.name, f"{account.name}-secondary"),
         connection_verify=account.gateway.ca_file or True,
         **{"retry_total": 0, **options},
     )
