@@ -1,7 +1,7 @@
 //! One region's database, and this gateway's caches and tasks for it.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
 use tokio::sync::Notify;
@@ -31,6 +31,8 @@ pub struct Cell {
     pub(crate) backlog: Backlog,
     pub(crate) outbox: Outbox,
     pub(crate) prober: Prober,
+    /// Row versions that this gateway has left behind since it last vacuumed.
+    pub(crate) dead_rows: AtomicUsize,
     pub(crate) upkeep_due: Notify,
     pub(crate) move_tasks_due: Notify,
     pub(crate) flushing_totals: tokio::sync::Mutex<()>,
@@ -62,6 +64,7 @@ impl Cell {
             backlog: Backlog::default(),
             outbox: Outbox::default(),
             prober: Prober::default(),
+            dead_rows: AtomicUsize::new(0),
             upkeep_due: Notify::new(),
             move_tasks_due: Notify::new(),
             flushing_totals: Default::default(),

@@ -1,12 +1,14 @@
-//! Background work on a cell: totals, retention, reclaiming purged messages, and forgetting old keys.
+//! Background work on a cell: totals, retention, reclaiming space, and forgetting old keys.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use postgres_types::ToSql;
 use tokio::time::{Instant, sleep, timeout};
 
 use crate::commit::Wake;
+use crate::database::describe;
 use crate::database::schema::sql;
 use crate::{Cell, Result};
 
@@ -15,6 +17,11 @@ const IDLE_PAUSE: Duration = Duration::from_secs(1);
 const TIDY_EVERY: Duration = Duration::from_secs(60);
 /// While messages are flowing, upkeep rests this many times as long as it has just worked.
 const REST_WHILE_BUSY: u32 = 9;
+
+const VACUUM_DEADLINE: Duration = Duration::from_secs(60);
+const VACUUM_AFTER_DEAD_ROWS: usize = 40_000;
+/// A deep table, or an old snapshot, makes a vacuum slow; it then runs that much less often.
+const REST_AFTER_VACUUM: u32 = 40;
 
 #[derive(Debug, ToSql)]
 #[postgres(name = "store_change")]
@@ -25,6 +32,7 @@ pub(crate) struct StoreChange {
 }
 
 pub(crate) fn start(cell: &Arc<Cell>) {
+    cell.spawn(keep_vacuumed(cell.clone()));
     let this = cell.clone();
     cell.spawn(async move {
         loop {
@@ -52,7 +60,33 @@ pub(crate) fn start(cell: &Arc<Cell>) {
     });
 }
 
+/// Autovacuum looks once a minute by default, in which a busy queue adds gigabytes of dead rows. Space
+/// that is freed sooner is used again while it is still in memory.
+async fn keep_vacuumed(cell: Arc<Cell>) {
+    loop {
+        sleep(IDLE_PAUSE).await;
+        if cell.dead_rows.load(Relaxed) >= VACUUM_AFTER_DEAD_ROWS {
+            cell.dead_rows.store(0, Relaxed);
+            let started = Instant::now();
+            cell.logged("vacuum", cell.vacuum().await);
+            sleep((started.elapsed() * REST_AFTER_VACUUM).saturating_sub(IDLE_PAUSE)).await;
+        }
+    }
+}
+
 impl Cell {
+    /// Outside the pool, since it may outlast a call's deadline. It yields to any other vacuum.
+    async fn vacuum(&self) -> Result<()> {
+        let (client, connection) = self.connector.connect().await?;
+        let vacuum =
+            timeout(VACUUM_DEADLINE, client.batch_execute("vacuum (skip_locked, parallel 0) message"));
+        tokio::select! {
+            done = vacuum => done.unwrap_or(Ok(())),
+            broken = connection => broken,
+        }
+        .map_err(|error| crate::Error::Unavailable(describe(&error)))
+    }
+
     /// Requests already report a database that is down, so background work does so only in debug logs.
     pub(crate) fn logged<T>(&self, job: &str, result: Result<T>) -> Option<T> {
         match &result {

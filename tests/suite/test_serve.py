@@ -30,6 +30,8 @@ def test_the_starter_configuration_is_valid_private_and_never_overwritten(scratc
     for path in scratch.iterdir():
         path.write_bytes(b"\xef\xbb\xbf" + path.read_bytes().replace(b"\n", b"\r\n"))
     assert check(config).stdout == clean
+    config.write_text(config.read_text().replace("address = ", "address\u00a0= "))
+    assert "no-break space" in check(config).stderr
 
 
 def test_the_check_names_every_bad_line(scratch):

@@ -3,6 +3,7 @@
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use uuid::Uuid;
@@ -16,6 +17,7 @@ use crate::{Cell, Time};
 impl Batch {
     pub fn distribute(self, mut output: Output, cell: &Arc<Cell>) {
         cell.clock.observe(output.claimed_at);
+        cell.dead_rows.fetch_add(output.messages.len() + output.verdicts.len(), Relaxed);
         let mut news = News { cell, claimed_at: output.claimed_at, drained: HashSet::new() };
 
         output.messages.sort_unstable_by_key(|message| message.slot);

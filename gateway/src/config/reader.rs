@@ -49,8 +49,19 @@ impl<'a> Reader<'a> {
     pub fn root(&'a self) -> Option<Table<'a>> {
         let (root, errors) = DeTable::parse_recoverable(self.text);
         let place = |offset| Place { reader: self, path: String::new(), variable: None, offset };
-        errors.iter().for_each(|error| place(error.span().map(|span| span.start)).report(error.message()));
+        for error in &errors {
+            let offset = error.span().map(|span| span.start);
+            // As when a line was pasted from a page or a word processor.
+            let line = offset.and_then(|offset| self.text.lines().nth(self.line_of(offset) - 1));
+            let pasted = line.is_some_and(|line| line.contains(['\u{A0}', '\u{201C}', '\u{201D}']));
+            let hint = if pasted { "; the line has a no-break space or a curly quote" } else { "" };
+            place(offset).report(&format!("{}{hint}", error.message()));
+        }
         errors.is_empty().then(|| Table { place: place(None), entries: root.into_inner(), known: Vec::new() })
+    }
+
+    fn line_of(&self, offset: usize) -> usize {
+        self.text.bytes().take(offset).filter(|byte| *byte == b'\n').count() + 1
     }
 
     /// In the order of the file.
@@ -64,9 +75,8 @@ impl<'a> Reader<'a> {
 
 impl<'a> Place<'a> {
     fn report(&self, problem: &str) {
-        let Reader { file, text, .. } = self.reader;
-        let line =
-            self.offset.map(|offset| text.bytes().take(offset).filter(|byte| *byte == b'\n').count() + 1);
+        let file = self.reader.file;
+        let line = self.offset.map(|offset| self.reader.line_of(offset));
         let source = match (&self.variable, line) {
             (Some(variable), _) => variable.clone(),
             (None, Some(line)) => format!("{}:{line}", file.display()),
