@@ -23,7 +23,9 @@ test("Azure queues and the service", async () => {
   const rule = { allowedOrigins: "*", allowedMethods: "GET", allowedHeaders: "*", exposedHeaders: "*", maxAgeInSeconds: 5 };
   await service.setProperties({ cors: [rule] });
   assert.deepEqual((await service.getProperties()).cors, [rule]);
-  assert.equal((await at(`${account.name}-secondary`).getStatistics()).geoReplication.status, "live");
+  // This SDK looks for a root named QueueServiceStats, which Azure does not send, so it decodes nothing.
+  const { _response } = await at(`${account.name}-secondary`).getStatistics();
+  assert.match(_response.bodyAsText, /<StorageServiceStats><GeoReplication><Status>live</);
   await queue.delete();
   await assert.rejects(queue.peekMessages(), { code: "QueueNotFound" });
 });
