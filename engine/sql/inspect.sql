@@ -31,63 +31,72 @@ begin
 end $$;
 
 -- Counts at most `cap` live messages whose visible time is in a range. `more` says that it stopped.
-create function inspect_range(p probe, after bigint, until bigint, cap bigint, now bigint,
-                              out received bigint, out unreceived bigint, out oldest_at bigint, out more boolean)
-language plpgsql as $$
-begin
+create function inspect_range(store bigint, bands smallint[], cutoff bigint, after bigint, until bigint, cap bigint,
+                              now bigint)
+returns table (received bigint, unreceived bigint, oldest_at bigint, more boolean) language sql stable as $$
     select count(*) filter (where live and receive_count > 0), count(*) filter (where live and receive_count = 0),
            min(case when receive_count > 0 then sent_at when visible_at <= now then visible_at end) filter (where live),
            count(*) > cap
-    into received, unreceived, oldest_at, more
     from (
-        select m.* from unnest(p.bands) b
+        select m.* from unnest(bands) b
         cross join lateral (
-            select receive_count, sent_at, visible_at, expiry(expires_at, retained_from, p.cutoff, now) > now as live
+            select receive_count, sent_at, visible_at, expiry(expires_at, retained_from, cutoff, now) > now as live
             from message
-            where store_id = p.store_id and band = b and band >= 0 and visible_at > after and visible_at <= until
+            where store_id = store and band = b and band >= 0 and visible_at > after and visible_at <= until
             limit cap + 1
         ) m
         limit cap + 1
-    ) m;
-end $$;
+    ) m
+$$;
 
--- Exact up to the caps. Beyond them the store's totals stand in, with the caller's `unflushed` change.
--- The oldest message is the oldest of those counted, and a delayed one ages from when it is due.
--- For a stream's group, the entries that it has not taken yet are ready too.
-create function inspect_counts(p probe, ready_cap bigint, hidden_cap bigint, unflushed bigint,
-                               out ready bigint, out in_flight bigint, out delayed bigint, out oldest_at bigint)
-language plpgsql as $$
+-- A row for each probe, exact up to the caps. Beyond them the store's totals stand in, with the caller's
+-- `unflushed` change. The oldest message is the oldest of those counted, and a delayed one ages from when
+-- it is due. For a stream's group, the entries that it has not taken yet are ready too.
+create function inspect_counts(probes probe[], unflushed bigint[], ready_cap bigint, hidden_cap bigint)
+returns table (ready bigint, in_flight bigint, delayed bigint, oldest_at bigint) language plpgsql as $$
 declare
     now bigint := clock();
-    visible record := inspect_range(p, 0, now, ready_cap, now);
-    hidden record := inspect_range(p, now, 9223372036854775807, hidden_cap, now);
+    seen record;
     totals store;
     untaken record;
 begin
-    ready := visible.received + visible.unreceived;
-    in_flight := hidden.received;
-    delayed := hidden.unreceived;
-    oldest_at := least(visible.oldest_at, hidden.oldest_at);
-    select * into totals from store where id = p.store_id;
-    if hidden.more then
-        if totals.in_flight + totals.delayed <= hidden_cap then
-            update store set survey_due_at = now where ctid = (
-                select ctid from store
-                where id = p.store_id and survey_due_at > now and surveyed_at < now - seconds(30)
-                for update skip locked);
+    for seen in
+        select p.store_id, p.cutoff, unflushed[p.ordinality] as change, visible.received + visible.unreceived as ready,
+               hidden.received as in_flight, hidden.unreceived as delayed, visible.more as more_ready,
+               hidden.more as more_hidden, least(visible.oldest_at, hidden.oldest_at) as oldest_at,
+               (select s from stream_position s where s.store_id = p.store_id) as position
+        from unnest(probes) with ordinality p,
+             inspect_range(p.store_id, p.bands, p.cutoff, 0, now, ready_cap, now) visible,
+             inspect_range(p.store_id, p.bands, p.cutoff, now, 9223372036854775807, hidden_cap, now) hidden
+        order by p.ordinality
+    loop
+        ready := seen.ready;
+        in_flight := seen.in_flight;
+        delayed := seen.delayed;
+        oldest_at := seen.oldest_at;
+        if seen.more_ready or seen.more_hidden then
+            select * into totals from store where id = seen.store_id;
         end if;
-        in_flight := greatest(in_flight, totals.in_flight);
-        delayed := greatest(delayed, totals.delayed);
-    end if;
-    if visible.more then
-        ready := greatest(ready, totals.messages + unflushed - in_flight - delayed);
-    end if;
-    select a.* into untaken from stream_position, stream_after(stream_id, greatest(at, p.cutoff)) a
-    where store_id = p.store_id;
-    if found then
-        ready := ready + untaken.entries;
-        oldest_at := least(oldest_at, untaken.first_at);
-    end if;
+        if seen.more_hidden then
+            if totals.in_flight + totals.delayed <= hidden_cap then
+                update store set survey_due_at = now where ctid = (
+                    select ctid from store
+                    where id = seen.store_id and survey_due_at > now and surveyed_at < now - seconds(30)
+                    for update skip locked);
+            end if;
+            in_flight := greatest(in_flight, totals.in_flight);
+            delayed := greatest(delayed, totals.delayed);
+        end if;
+        if seen.more_ready then
+            ready := greatest(ready, totals.messages + seen.change - in_flight - delayed);
+        end if;
+        if seen.position is not null then
+            untaken := stream_after((seen.position).stream_id, greatest((seen.position).at, seen.cutoff));
+            ready := ready + untaken.entries;
+            oldest_at := least(oldest_at, untaken.first_at);
+        end if;
+        return next;
+    end loop;
 end $$;
 
 -- Uses message_leased.

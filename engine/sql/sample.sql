@@ -16,10 +16,10 @@ begin
             update store set sample_due_at = null where id = s.id;
             continue;
         end if;
-        counts := inspect_counts(
-            row(q.id, q.version, s.id, retention_cutoff(q, now),
-                array(select b::smallint from generate_series(0, 31) b where q.bands >> b & 1 = 1)),
-            100, 1000, 0);
+        select * into counts from inspect_counts(
+            array[row(q.id, q.version, s.id, retention_cutoff(q, now),
+                      array(select b::smallint from generate_series(0, 31) b where q.bands >> b & 1 = 1))::probe],
+            '{0}', 100, 1000);
         -- Minutes for an hour, and quarters of an hour for a day.
         foreach span slice 1 in array array[[seconds(60), seconds(3600)], [seconds(900), seconds(86400)]] loop
             insert into sample as old

@@ -42,10 +42,7 @@ impl Cell {
         let unflushed =
             |queue: &&Queue| self.catalog.state(queue.store_id).map_or(0, |state| state.unflushed().messages);
         let unflushed: Vec<_> = queues.iter().map(unflushed).collect();
-        let statement = sql!(
-            "select c.* from generate_subscripts($1::routines.probe[], 1) n,
-                             routines.inspect_counts($1[n], $2, $3, ($4::bigint[])[n]) c order by n"
-        );
+        let statement = sql!("select * from routines.inspect_counts($1, $2, $3, $4)");
         let counts = |row: &tokio_postgres::Row| {
             let [ready, in_flight, delayed] = [0, 1, 2].map(|column| row.get::<_, i64>(column) as u64);
             let oldest_age_seconds = row.get::<_, Option<Time>>(3).map_or(0, |at| now.since(at).as_secs());
@@ -53,7 +50,7 @@ impl Cell {
         };
         Ok(self
             .database()?
-            .query(statement, &[&probes, &ready, &hidden, &unflushed])
+            .query(statement, &[&probes, &unflushed, &ready, &hidden])
             .await?
             .iter()
             .map(counts)

@@ -227,15 +227,18 @@ impl Cell {
         {
             return Ok(Vec::new());
         }
+        // Names are chosen first, so that a search reads only the index.
         let statement = concat!(
             "select ",
             queue_columns!(),
-            " from queue
-              where account_id = $1 and account_epoch = $2 and kind = $9 and name >= $3 and name < $3 || chr(1114111) and name > $4
-                and name ~ $5 and strpos(lower(name), lower($10)) > 0
-                and ($6::text is null or settings -> 'dead_letter' ->> 'queue' = $6)
-                and (cardinality($7::text[]) = 0 or name ^@ any ($7))
-              order by name limit $8"
+            " from queue where account_id = $1 and account_epoch = $2 and kind = $9 and name = any (array(
+                  select name from queue
+                  where account_id = $1 and account_epoch = $2 and kind = $9 and name >= $3 and name < $3 || chr(1114111) and name > $4
+                    and ($5 = '' or name ~ $5) and ($10 = '' or strpos(lower(name), $10) > 0)
+                    and ($6::text is null or settings -> 'dead_letter' ->> 'queue' = $6)
+                    and (cardinality($7::text[]) = 0 or name ^@ any ($7))
+                  order by name limit $8))
+              order by name"
         );
         let Listing { kind, containing, prefix, after, pattern, dead_letter_queue, within, limit } = listing;
         let limit = *limit as i64;
@@ -249,7 +252,7 @@ impl Cell {
             within,
             &limit,
             kind,
-            containing,
+            &containing.to_ascii_lowercase(),
         ];
         Ok(self.database()?.query(statement, params).await?.iter().map(|row| read_queue(self, row)).collect())
     }
