@@ -77,7 +77,7 @@ def test_celery_runs_retries_and_recovers_from_a_killed_worker(account, scratch)
 
 @pytest.mark.alone
 def test_the_benchmark_runs_and_its_audit_passes():
-    cases = ["one-connection", "query", "mns", "azure", "depth", "snapshot", "fifo-blocked", "neighbour"]
-    cases += ["rocketmq", "wake", "watched", "pages", "streams", "topics"]
+    cases = ["one-connection", "query", "mns", "azure", "depth", "snapshot", "blocked+fifo", "neighbour"]
+    cases += ["rocketmq", "wake", "watched", "pages", "streams", "topics", "operations", "tls", "two-gateways"]
     result = run(BINARY.with_name("postern-bench"), "--postern", BINARY, "--seconds=0.3", "--scale=0.002", *cases)
     assert all(case in result.stdout for case in cases) and "none was lost" in result.stdout

@@ -15,11 +15,12 @@ pub struct Admin {
 
 impl Admin {
     pub async fn open(server: &Server) -> Result<Self> {
-        let address = server.access().address;
+        let access = server.access();
         Ok(Self {
-            connection: Connection::open(&address).await?,
+            connection: Connection::open(&access).await?,
             headers: format!(
-                "host: {address}\r\ncontent-type: application/json\r\nauthorization: Bearer {}",
+                "host: {}\r\ncontent-type: application/json\r\nauthorization: Bearer {}",
+                access.address,
                 server.token()
             ),
         })

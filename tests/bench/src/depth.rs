@@ -22,14 +22,12 @@ pub async fn run(server: &Server, scale: f64) -> Result<String> {
     }
     let mut client = XmlQueues::open(&server.access(), Dialect::Azure).await?;
     let mut report = String::from("The median call with ten thousand and with a million messages waiting.");
-    for (name, path, parameter) in
-        [("Peek", "/messages", ("peekonly", "true")), ("Count", "", ("comp", "metadata"))]
-    {
+    for (name, rest) in [("Peek", "/messages?peekonly=true"), ("Count", "?comp=metadata")] {
         let mut times: [Vec<Duration>; 2] = Default::default();
         for _ in 0..CALLS {
             for (load, times) in loads.iter().zip(&mut times) {
                 let started = Instant::now();
-                client.call("GET", &load.queues[0], path, Some(parameter), "").await?;
+                client.call("GET", &format!("/dev/{}{rest}", load.queues[0]), "").await?;
                 times.push(started.elapsed());
             }
         }

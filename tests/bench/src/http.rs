@@ -3,22 +3,32 @@
 use anyhow::{Context, Result, ensure};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
+use tokio_rustls::TlsConnector;
+use tokio_rustls::client::TlsStream;
+use tokio_util::either::Either;
+
+use crate::server::Access;
 
 pub struct Connection {
-    stream: TcpStream,
+    stream: Either<TcpStream, Box<TlsStream<TcpStream>>>,
     buffer: Vec<u8>,
 }
 
 impl Connection {
-    pub async fn open(address: &str) -> Result<Self> {
-        let stream = TcpStream::connect(address).await?;
+    pub async fn open(access: &Access) -> Result<Self> {
+        let stream = TcpStream::connect(&access.address).await?;
         stream.set_nodelay(true)?;
+        let stream = match access.tls.clone().map(TlsConnector::from) {
+            Some(tls) => Either::Right(Box::new(tls.connect("127.0.0.1".try_into()?, stream).await?)),
+            None => Either::Left(stream),
+        };
         Ok(Self { stream, buffer: Vec::with_capacity(16 << 10) })
     }
 
     /// Returns the status and the body.
     pub async fn exchange(&mut self, request: &[u8]) -> Result<(u16, &str)> {
         self.stream.write_all(request).await?;
+        self.stream.flush().await?;
         self.buffer.clear();
         let head_length = loop {
             self.read_more().await?;

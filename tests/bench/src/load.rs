@@ -12,6 +12,7 @@ use uuid::Uuid;
 use crate::admin::Admin;
 use crate::http::between;
 use crate::pgmq::Pgmq;
+use crate::second::Second;
 use crate::server::{Access, Server};
 use crate::sqs::Sqs;
 use crate::xml_queues::{Dialect, XmlQueues};
@@ -21,7 +22,7 @@ const BLOCKED_GROUP: &str = "blocked";
 
 /// Bodies are cut from this at random, so they do not compress and cost the client nothing.
 static RANDOM_TEXT: LazyLock<String> = LazyLock::new(|| {
-    rand::RngExt::sample_iter(rand::rng(), rand::distr::Alphanumeric).take(4 << 20).map(char::from).collect()
+    rand::RngExt::sample_iter(rand::rng(), rand::distr::Alphanumeric).take(8 << 20).map(char::from).collect()
 });
 
 pub fn random_text(size: usize) -> &'static str {
@@ -36,9 +37,19 @@ pub enum Interface {
     Xml(Dialect),
 }
 
+/// Which gateway the connections go to.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Route {
+    First,
+    Second,
+    SecondByTls,
+    Both,
+}
+
 #[derive(Clone, Copy)]
 pub struct Spec {
     pub interface: Interface,
+    pub route: Route,
     pub connections: usize,
     pub batch: usize,
     pub body_bytes: usize,
@@ -48,7 +59,7 @@ pub struct Spec {
     pub encrypted: bool,
     /// An account with every quota set, and a limited key.
     pub with_quotas: bool,
-    /// Messages that are waiting beforehand; in a FIFO queue, all in one blocked group.
+    /// Messages that are waiting beforehand, half of them in the first queue; in a FIFO queue, all in one blocked group.
     pub backlog: usize,
     pub snapshot_held: Option<Duration>,
 }
@@ -140,6 +151,7 @@ pub struct Measure {
     pub elapsed: Duration,
     /// The gateway's and PostgreSQL's.
     pub cpu: [Duration; 2],
+    pub peak_megabytes: u64,
     /// Of whole cycles, in microseconds.
     pub latencies: Histogram<u64>,
 }
@@ -150,6 +162,7 @@ impl Measure {
             messages: 0,
             elapsed: Duration::ZERO,
             cpu: Default::default(),
+            peak_megabytes: 0,
             latencies: Histogram::new(3)?,
         })
     }
@@ -166,6 +179,7 @@ impl Measure {
 pub struct Load<'a> {
     server: &'a Server,
     access: Access,
+    second: Option<Arc<Second>>,
     pub spec: Spec,
     pub queues: Arc<[String]>,
     workers: Vec<Worker>,
@@ -191,6 +205,7 @@ impl<'a> Load<'a> {
         let mut load = Self {
             server,
             access,
+            second: if spec.route == Route::First { None } else { Some(server.second().await?) },
             spec,
             queues,
             workers: Vec::new(),
@@ -208,13 +223,17 @@ impl<'a> Load<'a> {
             load.for_each_queue("select pgmq.create($1)", "CreateQueue", request).await?;
         }
 
-        for _ in 0..spec.connections {
+        for index in 0..spec.connections {
+            let Access { address, tls, .. } = match (&load.second, spec.route) {
+                (Some(second), Route::SecondByTls) => second.secure.clone(),
+                (Some(second), route) if route == Route::Second || index % 2 == 1 => second.plain.clone(),
+                _ => server.access(),
+            };
+            let access = &Access { address, tls, ..load.access.clone() };
             let client = match spec.interface {
                 Interface::Pgmq => Client::Pgmq(Pgmq::open(server).await?),
-                Interface::Xml(dialect) => {
-                    Client::Xml(Box::new(XmlQueues::open(&load.access, dialect).await?))
-                }
-                other => Client::Sqs(Box::new(Sqs::open(&load.access, other == Interface::Query).await?)),
+                Interface::Xml(dialect) => Client::Xml(Box::new(XmlQueues::open(access, dialect).await?)),
+                other => Client::Sqs(Box::new(Sqs::open(access, other == Interface::Query).await?)),
             };
             let queues = load.queues.clone();
             load.workers.push(Worker {
@@ -254,8 +273,9 @@ impl<'a> Load<'a> {
             (self.spec.groups > 0).then_some(BLOCKED_GROUP),
         );
         self.on_all_workers(|_, mut worker| async move {
-            for _ in 0..calls {
-                worker.send(0, 10, group).await?;
+            for call in 0..calls {
+                let queue = if call % 2 == 0 { 0 } else { rand::random_range(..worker.queues.len()) };
+                worker.send(queue, 10, group).await?;
             }
             Ok(worker)
         })
@@ -280,7 +300,14 @@ impl<'a> Load<'a> {
     pub async fn run(&mut self, duration: Duration, pause: Option<Duration>) -> Result<()> {
         let deleted = |workers: &[Worker]| workers.iter().map(|worker| worker.deleted.len()).sum::<usize>();
         let (cpu, before, started) = (self.server.cpu_times(), deleted(&self.workers), Instant::now());
-        self.on_all_workers(|_, mut worker| async move {
+        let (server, mut peak) = (self.server, self.measure.peak_megabytes);
+        let watch_memory = async {
+            loop {
+                peak = peak.max(server.memory_megabytes());
+                tokio::time::sleep(Duration::from_millis(100)).await;
+            }
+        };
+        let cycles = self.on_all_workers(|_, mut worker| async move {
             worker.latencies.reset();
             while started.elapsed() < duration {
                 worker.cycle().await?;
@@ -289,8 +316,9 @@ impl<'a> Load<'a> {
                 }
             }
             Ok(worker)
-        })
-        .await?;
+        });
+        tokio::select! { done = cycles => done?, never = watch_memory => never }
+        self.measure.peak_megabytes = peak;
         self.measure.elapsed += started.elapsed();
         self.measure.messages += deleted(&self.workers) - before;
         for (total, (after, before)) in

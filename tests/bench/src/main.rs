@@ -9,7 +9,10 @@ mod http;
 mod load;
 mod neighbour;
 mod operating;
+mod operations;
 mod pgmq;
+mod process;
+mod second;
 mod senders;
 mod server;
 mod sqs;
@@ -21,18 +24,18 @@ mod xml_queues;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result};
 use clap::Parser;
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 
+use self::cases::Case;
 use self::server::Server;
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 /// The cases that do not fit the table.
-const REPORTS: [&str; 9] =
-    ["wake", "neighbour", "watched", "topics", "streams", "depth", "pages", "idle-polls", "overload"];
+const REPORTS: &str = "wake neighbour operations watched topics streams depth pages idle-polls overload";
 const SOAK: &str = "soak";
 
 #[derive(Parser)]
@@ -53,15 +56,12 @@ struct Arguments {
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<()> {
     let arguments = Arguments::parse();
-    let cases = cases::all(arguments.scale);
-    let names: Vec<_> = cases.iter().map(|case| case.name).chain(REPORTS).chain([SOAK]).collect();
-    ensure!(
-        arguments.cases.iter().all(|name| names.contains(&&**name)),
-        "the cases are: {}",
-        names.join(" ")
-    );
-    let is_wanted =
-        |name: &str| arguments.cases.is_empty() || arguments.cases.iter().any(|wanted| wanted == name);
+    let usual = format!("{} {REPORTS}", cases::USUAL);
+    let names = if arguments.cases.is_empty() { usual.clone() } else { arguments.cases.join(" ") };
+    let (reports, cases): (Vec<_>, Vec<_>) =
+        names.split(' ').partition(|name| REPORTS.split(' ').chain([SOAK]).any(|report| report == *name));
+    let cases: Option<Vec<_>> = cases.iter().map(|name| Case::named(name, arguments.scale)).collect();
+    let cases = cases.with_context(|| format!("the cases are: {usual} {SOAK}"))?;
     let duration = Duration::from_secs_f64(arguments.seconds);
 
     // Some cases open ten thousand connections.
@@ -72,10 +72,10 @@ async fn main() -> Result<()> {
         pgmq::install(&server).await?;
         server.warm_up(arguments.scale).await?;
         println!("{}\n\n{}", server.describe().await?, cases::HEADING);
-        for case in cases.iter().filter(|case| is_wanted(case.name)) {
+        for case in cases {
             println!("{}", case.run(&server, duration).await?);
         }
-        for name in REPORTS.into_iter().filter(|name| is_wanted(name)) {
+        for name in reports {
             let report = match name {
                 "neighbour" => neighbour::run(&server, duration).await,
                 "wake" => wake::run(&server, duration).await,
@@ -85,12 +85,11 @@ async fn main() -> Result<()> {
                 "streams" => streams::run(&server, duration, arguments.scale).await,
                 "depth" => depth::run(&server, arguments.scale).await,
                 "idle-polls" => endurance::idle_polls(&server, arguments.scale).await,
+                "operations" => operations::run(&server, arguments.scale).await,
+                SOAK => endurance::soak(&server, arguments.scale).await,
                 _ => endurance::overload(&server, duration).await,
             };
             println!("\n{name}: {}", report?);
-        }
-        if arguments.cases.iter().any(|name| name == SOAK) {
-            println!("\n{SOAK}: {}", endurance::soak(&server, arguments.scale).await?);
         }
         println!("\nEvery id was audited: none was lost or duplicated.");
         Ok(())

@@ -1,4 +1,5 @@
-//! A quiet account's latency, alone and beside an account that offers ten times its quota.
+//! A quiet account's latency: alone, beside an account that offers ten times its quota, and beside one whose
+//! messages are as large as they can be.
 
 use std::time::{Duration, Instant};
 
@@ -6,7 +7,7 @@ use anyhow::{Result, ensure};
 use tokio::task::JoinSet;
 
 use crate::cases::{PLAIN, ROUNDS};
-use crate::load::{Load, Spec};
+use crate::load::{Load, Spec, random_text};
 use crate::server::{Access, Server};
 use crate::sqs::Sqs;
 
@@ -16,31 +17,53 @@ const NOISY_CONNECTIONS: u32 = 20;
 pub async fn run(server: &Server, duration: Duration) -> Result<String> {
     let noisy = server.limited_access(&["--requests-per-second", &QUOTA.to_string()])?;
     Sqs::open(&noisy, false).await?.call("CreateQueue", r#"{"QueueName":"bench"}"#).await?;
-    let quiet = Spec { connections: 1, with_quotas: true, ..PLAIN };
-    let (mut alone, mut beside) = (Load::prepare(server, quiet).await?, Load::prepare(server, quiet).await?);
+    let bulky = server.access();
+    Sqs::open(&bulky, false).await?.call("CreateQueue", r#"{"QueueName":"bulky"}"#).await?;
+    let quiet = || Load::prepare(server, Spec { connections: 1, with_quotas: true, ..PLAIN });
+    let mut loads = [quiet().await?, quiet().await?, quiet().await?];
     let (round, pause) = (duration / ROUNDS, Some(Duration::from_millis(2)));
-    let (mut offered, mut admitted) = (0, 0);
+    let (mut offered, mut admitted, mut hauled) = (0, 0, 0);
     for _ in 0..ROUNDS {
-        alone.run(round, pause).await?;
-        // On a thread of its own, as another customer's client would be.
-        let noisy = noisy.clone();
-        let flood = tokio::task::spawn_blocking(move || {
-            tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(flood(noisy, round))
-        });
-        beside.run(round, pause).await?;
-        let (calls, successes) = flood.await??;
+        loads[0].run(round, pause).await?;
+        let ((calls, successes), ()) =
+            tokio::try_join!(apart(flood(noisy.clone(), round)), loads[1].run(round, pause))?;
+        hauled += tokio::try_join!(apart(haul(bulky.clone(), round)), loads[2].run(round, pause))?.0;
         (offered, admitted) = (offered + calls, admitted + successes);
     }
-    let [p99_alone, p99_beside] =
-        [alone.take_measure()?, beside.take_measure()?].map(|measure| measure.milliseconds_at(0.99));
-    alone.audit().await?;
-    beside.audit().await?;
-    let [offered, admitted] = [offered, admitted].map(|count| f64::from(count) / duration.as_secs_f64());
+    let mut p99 = [0.0; 3];
+    for (p99, mut load) in p99.iter_mut().zip(loads) {
+        *p99 = load.take_measure()?.milliseconds_at(0.99);
+        load.audit().await?;
+    }
+    Sqs::open(&bulky, false).await?.call("DeleteQueue", r#"{"QueueUrl":"bulky"}"#).await?;
+    let [alone, flooded, crowded] = p99;
+    let [offered, admitted, hauled] =
+        [offered, admitted, hauled].map(|count| f64::from(count) / duration.as_secs_f64());
     Ok(format!(
-        "A quiet account's p99 is {p99_alone:.2} ms alone, and {p99_beside:.2} ms beside an account that offers {offered:.0} \
-         requests/s against a quota of {QUOTA} ({admitted:.0} admitted, with bursts). Ratio {:.2}.",
-        p99_beside / p99_alone
+        "A quiet account's p99 is {alone:.2} ms alone. Beside an account that offers {offered:.0} requests/s against a quota of \
+         {QUOTA} ({admitted:.0} admitted, with bursts): {flooded:.2} ms, ratio {:.2}. Beside one that sends, receives and \
+         deletes {hauled:.0} messages of 1 MiB a second: {crowded:.2} ms, ratio {:.2}.",
+        flooded / alone,
+        crowded / alone
     ))
+}
+
+/// On a thread of its own, as another customer's client would be.
+async fn apart<T: Send + 'static>(client: impl Future<Output = Result<T>> + Send + 'static) -> Result<T> {
+    let run = || tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(client);
+    tokio::task::spawn_blocking(run).await?
+}
+
+/// One connection's cycles, without a pause. Returns how many there were.
+async fn haul(access: Access, duration: Duration) -> Result<u32> {
+    let (mut sqs, started, mut cycles) = (Sqs::open(&access, false).await?, Instant::now(), 0);
+    while started.elapsed() < duration {
+        sqs.send("bulky", &[random_text(1 << 20)], None).await?;
+        let received = sqs.receive("bulky", 1).await?;
+        sqs.delete("bulky", &received).await?;
+        cycles += 1;
+    }
+    Ok(cycles)
 }
 
 /// Returns how many sends were offered, and how many admitted.

@@ -10,25 +10,30 @@ use crate::cases::{PLAIN, ROUNDS};
 use crate::load::{Load, Spec};
 use crate::server::Server;
 
-/// What the console's pages ask for. `{}` is the queue that holds the messages.
+/// What the console's pages ask for. `{}` is the deepest queue.
 const PAGES: [(&str, &str); 6] = [
     ("List", "/queues?limit=50&sparklines=true"),
     ("Search", "/queues?limit=50&sparklines=true&search=x9"),
     ("Queue", "/queues/{}"),
     ("Charts", "/queues/{}/history"),
     ("Browse", "/queues/{}/messages"),
-    ("Usage", "/standing"),
+    ("Usage", "/standing /_/api/usage?account=dev"),
 ];
 
 pub async fn pages(server: &Server, scale: f64) -> Result<String> {
     let (mut admin, mut columns) = (Admin::open(server).await?, Vec::new());
-    for (queues, backlog) in [(1.0, 0.0), (1e4 * scale, 1e6 * scale)] {
+    for (queues, backlog) in [(0.0, 0.0), (1.0, 0.0), (1e4 * scale, 1e6 * scale)] {
         let spec = Spec { queues: queues as usize, backlog: backlog as usize, connections: 10, ..PLAIN };
         let (load, mut times) = (Load::prepare(server, spec).await?, Vec::new());
-        for (_, path) in PAGES {
-            times.push(
-                admin.median_milliseconds("GET", &path.replace("{}", &load.queues[0]), Value::Null).await?,
-            );
+        // As autovacuum would within a minute.
+        server.database().await?.batch_execute("vacuum analyze queue").await?;
+        for (_, paths) in PAGES {
+            let (queue, mut time) = (load.queues.first(), 0.0);
+            for path in paths.split(' ').filter(|path| queue.is_some() || !path.contains("{}")) {
+                let path = path.replace("{}", queue.map_or("", |name| name));
+                time += admin.median_milliseconds("GET", &path, Value::Null).await?;
+            }
+            times.push((time > 0.0).then_some(time));
         }
         let mut runs = [Duration::ZERO; 11];
         for run in &mut runs {
@@ -36,14 +41,16 @@ pub async fn pages(server: &Server, scale: f64) -> Result<String> {
             server.command(&["queue", "list"])?;
             *run = started.elapsed();
         }
-        times.push(median_milliseconds(&mut runs));
+        times.push(Some(median_milliseconds(&mut runs)));
         columns.push(times);
         load.discard().await?;
     }
-    let mut report =
-        String::from("The median with one empty queue, and with 10,000 queues and a million messages.");
+    let mut report = String::from(
+        "The median with no queue (or one that is empty, for its own pages), and with 10,000 queues and a million messages.",
+    );
     for (index, name) in PAGES.map(|(name, _)| name).into_iter().chain(["`queue list`"]).enumerate() {
-        let (small, large) = (columns[0][index], columns[1][index]);
+        let (small, large) =
+            columns[0][index].or(columns[1][index]).zip(columns[2][index]).unwrap_or_default();
         report += &format!(" {name}: {small:.2} ms and {large:.2} ms, ratio {:.1}.", large / small);
     }
     Ok(report)

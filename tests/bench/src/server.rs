@@ -2,18 +2,22 @@
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command, Stdio};
+use std::process::Command;
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use nix::sys::signal::{Signal, kill};
-use nix::unistd::Pid;
+use parking_lot::Mutex;
 use serde_json::Value;
 use tokio_postgres::{Client, NoTls};
+
+use crate::process::{Process, family_cpu_time};
+use crate::second::Second;
 
 #[derive(Clone)]
 pub struct Access {
     pub address: String,
+    pub tls: Option<Arc<rustls::ClientConfig>>,
     pub account: String,
     pub region: String,
     pub key_id: String,
@@ -21,10 +25,11 @@ pub struct Access {
 }
 
 pub struct Server {
-    program: PathBuf,
-    directory: PathBuf,
-    process: Child,
+    pub program: PathBuf,
+    pub directory: PathBuf,
+    process: Process,
     variables: HashMap<String, String>,
+    second: Mutex<Weak<Second>>,
 }
 
 impl Server {
@@ -35,28 +40,28 @@ impl Server {
         command
             .args(["dev", "--listen", "127.0.0.1:0", "--regions", "us-east-1", "--data-dir"])
             .arg(&directory);
-        let process = command
-            .stdout(Stdio::null())
-            .spawn()
-            .with_context(|| format!("cannot run {}", program.display()))?;
-        let mut server = Self { program: program.into(), directory, process, variables: HashMap::new() };
-        let text = loop {
-            ensure!(server.process.try_wait()?.is_none(), "postern dev did not start");
-            match std::fs::read_to_string(server.directory.join("env")) {
-                Ok(text) => break text,
-                Err(_) => tokio::time::sleep(Duration::from_millis(50)).await,
-            }
-        };
+        let (process, text) =
+            Process::start(&mut command, || std::fs::read_to_string(directory.join("env")).ok()).await?;
         let pairs = text.lines().filter_map(|line| line.strip_prefix("export ")?.split_once('='));
-        server.variables =
-            pairs.map(|(name, value)| (name.into(), value.trim_matches('\'').into())).collect();
-        Ok(server)
+        let variables = pairs.map(|(name, value)| (name.into(), value.trim_matches('\'').into())).collect();
+        Ok(Self { program: program.into(), directory, process, variables, second: Mutex::default() })
+    }
+
+    /// It runs only while it is held, since a gateway that is alone has less to do.
+    pub async fn second(&self) -> Result<Arc<Second>> {
+        if let Some(running) = self.second.lock().upgrade() {
+            return Ok(running);
+        }
+        let second = Arc::new(Second::start(self).await?);
+        *self.second.lock() = Arc::downgrade(&second);
+        Ok(second)
     }
 
     /// The dev account, which has no quotas.
     pub fn access(&self) -> Access {
         Access {
             address: self.variables["POSTERN_URL"].trim_start_matches("http://").into(),
+            tls: None,
             account: self.variables["POSTERN_ACCOUNT"].clone(),
             region: self.variables["AWS_REGION"].clone(),
             key_id: self.variables["AWS_ACCESS_KEY_ID"].clone(),
@@ -91,9 +96,12 @@ impl Server {
         Ok(serde_json::from_slice(&output.stdout)?)
     }
 
+    pub fn database_url(&self) -> &str {
+        &self.variables["POSTERN_DATABASE_URL"]
+    }
+
     pub async fn database(&self) -> Result<Client> {
-        let (client, connection) =
-            tokio_postgres::connect(&self.variables["POSTERN_DATABASE_URL"], NoTls).await?;
+        let (client, connection) = tokio_postgres::connect(self.database_url(), NoTls).await?;
         tokio::spawn(connection);
         Ok(client)
     }
@@ -111,49 +119,31 @@ impl Server {
         let settings = "select string_agg(name || '=' || current_setting(name), ', ' order by name) from unnest(
                             array['server_version', 'fsync', 'synchronous_commit', 'shared_buffers', 'max_wal_size']) name";
         let settings: String = self.database().await?.query_one_scalar(settings, &[]).await?;
-        Ok(format!("{} cores. PostgreSQL: {settings}.", std::thread::available_parallelism()?))
+        let (cores, memory) = (std::thread::available_parallelism()?, self.memory_megabytes());
+        Ok(format!("{cores} cores. PostgreSQL: {settings}. The idle gateway takes {memory} MB."))
     }
 
-    /// The gateway's resident memory. Zero where there is no `/proc`.
+    /// Of the gateway that takes the most.
     pub fn memory_megabytes(&self) -> u64 {
-        let status =
-            std::fs::read_to_string(format!("/proc/{}/status", self.process.id())).unwrap_or_default();
-        let kibibytes =
-            crate::http::between(&status, "VmRSS:", 'k').next().and_then(|text| text.trim().parse().ok());
-        kibibytes.unwrap_or(0u64) * 1024 / 1_000_000
+        let second = self.second.lock().upgrade().map_or(0, |second| second.process.resident_megabytes());
+        second.max(self.process.resident_megabytes())
     }
 
-    /// The CPU time used so far by the gateway, and by PostgreSQL. Zero where there is no `/proc`.
+    /// The CPU time used so far by the gateways, and by PostgreSQL.
     pub fn cpu_times(&self) -> [Duration; 2] {
-        let gateway = self.process.id().to_string();
+        let second = self.second.lock().upgrade().map(|second| second.process.cpu_time());
         let lock_file =
             std::fs::read_to_string(self.directory.join("postgres/postmaster.pid")).unwrap_or_default();
-        let postmaster = lock_file.lines().next().unwrap_or("");
-        let mut ticks = [0u64; 2];
-        for entry in std::fs::read_dir("/proc").into_iter().flatten().flatten() {
-            let stat = std::fs::read_to_string(entry.path().join("stat")).unwrap_or_default();
-            let Some((_, rest)) = stat.rsplit_once(") ") else { continue };
-            let fields: Vec<_> = rest.split(' ').collect();
-            let sum = |range: std::ops::Range<usize>| {
-                fields[range].iter().filter_map(|field| field.parse::<u64>().ok()).sum::<u64>()
-            };
-            match entry.file_name() {
-                pid if pid == *gateway => ticks[0] += sum(11..13),
-                // With the children that have ended.
-                pid if pid == postmaster || fields[1] == postmaster => ticks[1] += sum(11..15),
-                _ => {}
-            }
-        }
-        ticks.map(|ticks| Duration::from_millis(ticks * 10))
+        [
+            self.process.cpu_time() + second.unwrap_or_default(),
+            family_cpu_time(lock_file.lines().next().unwrap_or("")),
+        ]
     }
 }
 
 impl Drop for Server {
     fn drop(&mut self) {
-        if matches!(self.process.try_wait(), Ok(None)) {
-            _ = kill(Pid::from_raw(self.process.id() as i32), Signal::SIGTERM);
-            _ = self.process.wait();
-        }
+        self.process.stop();
         _ = std::fs::remove_dir_all(&self.directory);
     }
 }

@@ -28,10 +28,9 @@ struct Template {
 }
 
 impl Template {
-    fn new(access: &Access, action: &str, is_json: bool, now: jiff::Timestamp) -> Self {
+    fn new(access: &Access, action: &str, service: &str, is_json: bool, now: jiff::Timestamp) -> Self {
         let Access { address, region, key_id, secret, .. } = access;
         let time = now.strftime("%Y%m%dT%H%M%SZ").to_string();
-        let service = if action == "Publish" { "sns" } else { "sqs" };
         let scope = format!("{}/{region}/{service}/aws4_request", &time[..8]);
         let content_type = if is_json { "x-amz-json-1.0" } else { "x-www-form-urlencoded" };
         let mut headers =
@@ -62,7 +61,7 @@ type Fields<'a> = Vec<(&'static str, &'a str)>;
 impl Sqs {
     pub async fn open(access: &Access, query: bool) -> Result<Self> {
         Ok(Self {
-            connection: Connection::open(&access.address).await?,
+            connection: Connection::open(access).await?,
             access: access.clone(),
             query,
             templates: Vec::new(),
@@ -74,7 +73,9 @@ impl Sqs {
         self.templates.retain(|template| template.second == now.as_second());
         let is_json = body.starts_with('{');
         if !self.templates.iter().any(|template| template.action == action) {
-            self.templates.push(Template::new(&self.access, action, is_json, now));
+            // A client that speaks JSON to SQS sends forms only to SNS.
+            let service = if is_json || self.query { "sqs" } else { "sns" };
+            self.templates.push(Template::new(&self.access, action, service, is_json, now));
         }
         let template =
             self.templates.iter().find(|template| template.action == action).context("just added")?;
