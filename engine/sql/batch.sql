@@ -3,7 +3,8 @@ create type queue_ref as (id bigint, version bigint);
 -- One commit for many callers. Locks that block come first, each kind in key order (logs,
 -- positions, groups, deduplication keys, messages, paces) and claims come last, so gateways cannot deadlock.
 --
--- If a queue has changed or gone, nothing is done and `stale` lists the references at fault.
+-- An array with nothing in it is null. If a queue has changed or gone, nothing is done and `stale` lists
+-- the references at fault.
 create function batch_run(
     queues queue_ref[],
     groups group_ref[],
@@ -21,6 +22,7 @@ create function batch_run(
     any_scheduled boolean,
     any_decided boolean,
     feeds feed[],
+    inline_bytes integer,
     out stale queue_ref[],
     out written_at bigint,
     out claimed_at bigint,
@@ -51,11 +53,11 @@ begin
         return;
     end if;
 
-    if cardinality(growths) > 0 then
+    if growths is not null then
         ends := stream_reserve(growths);
         perform stream_append(appends, ends, any_scheduled);
     end if;
-    if cardinality(feeds) > 0 then
+    if feeds is not null then
         feeding := feed_read(feeds);
         pointers := feeding.pointers;
         fed := feeding.results;
@@ -69,6 +71,7 @@ begin
     written_at := clock();
     if any_keyed then
         holders := send_deduplicate(sends, written_at);
+        sends := send_unique(sends);
     end if;
     if cardinality(sends) > 0 then
         perform send_insert(sends, written_at);
@@ -76,7 +79,7 @@ begin
     if pointers is not null then
         perform feed_insert(pointers, written_at);
     end if;
-    if cardinality(settles) > 0 then
+    if settles is not null then
         verdicts := settle_all(settles, written_at);
     end if;
     if any_decided then
@@ -87,10 +90,10 @@ begin
     end if;
 
     claimed_at := clock();
-    if cardinality(plain_claims) > 0 then
+    if plain_claims is not null then
         picks := claim_pick_ungrouped(plain_claims, claimed_at);
     end if;
-    foreach c in array other_claims loop
+    foreach c in array coalesce(other_claims, '{}') loop
         wanted := c.slots;
         if c.rate is not null then
             c.slots := least(wanted, pace_allowance(c.store_id, c.rate, claimed_at));
@@ -106,11 +109,11 @@ begin
         served := served || turn.served;
     end loop;
     if picks is not null then
-        messages := claim_lease(picks, hide_for, backoffs, claimed_at);
-        if cardinality(feeds) > 0 then
-            entries := feed_payloads(messages);
+        messages := claim_lease(picks, hide_for, backoffs, inline_bytes, claimed_at);
+        if feeds is not null then
+            entries := feed_payloads(messages, inline_bytes);
         end if;
-        if cardinality(attempts) > 0 then
+        if attempts is not null then
             perform claim_record_attempts(attempts, messages, claimed_at);
         end if;
     end if;

@@ -43,8 +43,8 @@ create function as_leased(m message) returns leased language sql immutable as $$
 $$;
 
 -- A large payload is left for its receiver to fetch, outside the shared lane.
-create function small_payload(payload bytea) returns bytea language sql immutable as $$
-    select case when octet_length(payload) <= 8192 then payload end
+create function small_payload(payload bytea, most integer) returns bytea language sql immutable as $$
+    select case when octet_length(payload) <= most then payload end
 $$;
 
 -- Uses message_visible.
@@ -129,7 +129,7 @@ begin
     end loop;
 end $$;
 
-create function claim_lease(picks pick[], hide_for bigint[], backoffs backoff[], now bigint)
+create function claim_lease(picks pick[], hide_for bigint[], backoffs backoff[], inline_bytes integer, now bigint)
 returns leased[]
 language plpgsql as $$
 declare
@@ -146,7 +146,7 @@ begin
         where m.ctid = p.tid
         returning row(p.slot, p.ready_at, id, band, group_key, sequence, lease, receive_count, sent_at,
                       first_received_at, visible_at, retained_from, expires_at, origin,
-                      small_payload(payload))::leased as message
+                      small_payload(payload, inline_bytes))::leased as message
     )
     select array_agg(message) into messages from taken;
     return messages;

@@ -28,13 +28,18 @@ create function pointer_field(payload bytea, start integer) returns bigint langu
     select ('x' || encode(substr(payload, start, 8), 'hex'))::bit(64)::bigint
 $$;
 
--- For a pointer, its entry's payload, or null once that has gone.
+-- Nothing, if it is no pointer or its entry has gone.
+create function entry_payload(pointer bytea) returns setof bytea language sql stable as $$
+    select payload from stream_entry
+    where is_pointer(pointer) and store_id = pointer_field(pointer, 2) and at = pointer_field(pointer, 10)
+$$;
+
 create function real_payload(stored bytea) returns bytea language plpgsql stable as $$
 begin
     if not is_pointer(stored) then
         return stored;
     end if;
-    return (select payload from stream_entry where store_id = pointer_field(stored, 2) and at = pointer_field(stored, 10));
+    return (select payload from entry_payload(stored) payload);
 end $$;
 
 -- Moves the position of each group that has too little ready. Blocks, in the order of the groups' stores.
@@ -113,11 +118,8 @@ begin
 end $$;
 
 -- For each message its entry's payload, if it is a pointer and that is small.
-create function feed_payloads(messages leased[]) returns bytea[] language plpgsql as $$
+create function feed_payloads(messages leased[], inline_bytes integer) returns bytea[] language plpgsql as $$
 begin
     return array(
-        select (select small_payload(e.payload) from stream_entry e
-                where is_pointer(m.payload)
-                  and e.store_id = pointer_field(m.payload, 2) and e.at = pointer_field(m.payload, 10))
-        from unnest(messages) m);
+        select (select small_payload(entry, inline_bytes) from entry_payload(m.payload) entry) from unnest(messages) m);
 end $$;

@@ -40,9 +40,16 @@ pub enum Error {
     Conflict(String),
     #[error("{0}")]
     Invalid(String),
+    /// The part of the input at fault, and why.
+    #[error("{0}: {1}")]
+    InField(String, String),
 }
 
 impl Error {
+    pub fn in_field(field: &str, reason: impl Into<String>) -> Self {
+        Self::InField(field.into(), reason.into())
+    }
+
     /// Whether the service is at fault, rather than the caller.
     pub fn is_fault(&self) -> bool {
         use Error::*;

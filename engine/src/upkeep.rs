@@ -19,6 +19,8 @@ const TIDY_EVERY: Duration = Duration::from_secs(60);
 pub(crate) const SHORT_REST: u32 = 9;
 /// And other upkeep this many. So a vacuum that a deep table or an old snapshot makes slow runs less often.
 const LONG_REST: u32 = 50;
+/// Time that would be spent on a dead row sooner or later, and so calls for no rest.
+const VACUUM_PER_ROW: Duration = Duration::from_micros(2);
 const VACUUM_DEADLINE: Duration = Duration::from_secs(60);
 
 #[derive(Debug, ToSql)]
@@ -79,10 +81,10 @@ async fn keep_vacuumed(cell: Arc<Cell>, table: &str, dead_rows: fn(&Cell) -> &At
     loop {
         sleep(IDLE_PAUSE).await;
         if dead_rows(&cell).load(Relaxed) >= threshold {
-            dead_rows(&cell).store(0, Relaxed);
-            let started = Instant::now();
+            let (dead, started) = (dead_rows(&cell).swap(0, Relaxed), Instant::now());
             cell.logged("vacuum", cell.vacuum(table).await);
-            sleep((started.elapsed() * LONG_REST).saturating_sub(IDLE_PAUSE)).await;
+            let wasted = started.elapsed().saturating_sub(VACUUM_PER_ROW.mul_f64(dead as f64));
+            sleep((wasted * LONG_REST).saturating_sub(IDLE_PAUSE)).await;
         }
     }
 }

@@ -1,9 +1,11 @@
 //! Why a call failed, in terms that every protocol maps to its own errors.
 
+use std::fmt::Display;
 use std::num::NonZeroU32;
 use std::sync::LazyLock;
 
 use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
+use http::StatusCode;
 use postern_engine::Error;
 
 use crate::metrics::Outcome;
@@ -58,6 +60,50 @@ impl Failure {
 fn sentence(clause: &str) -> String {
     let mut letters = clause.chars();
     letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).chain(['.']).collect()
+}
+
+/// A row of a protocol's error table. `Extra` is what only that protocol has.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Code<Extra> {
+    pub status: StatusCode,
+    pub name: &'static str,
+    pub extra: Extra,
+}
+
+#[derive(Debug)]
+pub struct ProtocolError<Extra> {
+    pub code: Code<Extra>,
+    pub message: String,
+    /// For a protocol whose errors have more elements.
+    pub details: Vec<(&'static str, String)>,
+}
+
+impl<Extra> Code<Extra> {
+    pub const fn new(status: u16, name: &'static str, extra: Extra) -> Self {
+        let Ok(status) = StatusCode::from_u16(status) else { panic!("a status has three digits") };
+        Self { status, name, extra }
+    }
+
+    pub fn error(self, message: impl Into<String>) -> ProtocolError<Extra> {
+        ProtocolError { code: self, message: message.into(), details: Vec::new() }
+    }
+
+    pub fn because(self, message: impl Into<String>) -> Fault<ProtocolError<Extra>> {
+        self.error(message).into()
+    }
+}
+
+impl<Extra> ProtocolError<Extra> {
+    pub fn with(mut self, detail: &'static str, value: impl Display) -> Self {
+        self.details.push((detail, format!("{:.300}", value.to_string())));
+        self
+    }
+}
+
+impl<Extra> From<ProtocolError<Extra>> for Fault<ProtocolError<Extra>> {
+    fn from(error: ProtocolError<Extra>) -> Self {
+        Self::Protocol(error)
+    }
 }
 
 /// A failure common to all protocols, or an error of one protocol.

@@ -8,7 +8,7 @@ use tokio_util::sync::CancellationToken;
 use uuid::Uuid;
 
 use crate::config::Config;
-use crate::identity::{Directory, Issuers, Tokens};
+use crate::identity::{Directory, Issuers, Tenant, Tokens};
 use crate::metrics::RequestMetrics;
 use crate::outbound::{AddressRule, GuardedClient};
 use crate::region::{Region, Site};
@@ -76,6 +76,11 @@ impl Gateway {
             metrics: Arc::default(),
             draining: CancellationToken::new(),
         }))
+    }
+
+    /// What an account's requests and replies count against while they are in memory.
+    pub fn body_budgets<'a>(&'a self, tenant: &'a Tenant) -> [&'a Arc<Budget>; 2] {
+        [&tenant.body_budget, &self.body_budget]
     }
 
     pub fn region_names(&self) -> Vec<String> {

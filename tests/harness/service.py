@@ -10,7 +10,7 @@ import httpx
 from .certificates import Authority
 from .clients import Gateway
 from .postgres import Postgres
-from .support import BINARY, eventually, free_port, run, unique
+from .support import BINARY, eventually, free_port, run, scratch_directory, unique
 
 DOMAIN = "postern.test"
 REGIONS = ["us-east-1", "eu-west-1"]
@@ -122,3 +122,8 @@ class Service:
         for database in self.databases.values():
             database.stop()
         assert not any("panicked" in log.read_text() for log in self.directory.glob("gateway*.log"))
+
+
+def new_service():
+    with scratch_directory() as directory, Service(directory) as installation:
+        yield installation

@@ -2,7 +2,7 @@ import pytest
 
 from harness.clients import Queue
 from harness.dev import Dev
-from harness.service import Service
+from harness.service import new_service
 from harness.support import isolate, scratch_directory
 
 isolate()
@@ -25,11 +25,8 @@ def dev():
         yield server
 
 
-@pytest.fixture(scope="session")
-def service():
-    """Shared, so a test leaves it running as it found it."""
-    with scratch_directory() as directory, Service(directory) as installation:
-        yield installation
+# Shared, so a test leaves it running as it found it.
+service = pytest.fixture(new_service, scope="session", name="service")
 
 
 @pytest.fixture

@@ -1,10 +1,12 @@
 """One queue, through every pair of protocols."""
 
+import hashlib
 import itertools
 import time
 
 import pytest
 from mns.message_property import MessagePropertyValue
+from mns.mns_exception import MNSServerException
 from mns.queue import Message, QueueMeta
 
 from harness.clients import Queue, text_attributes
@@ -39,7 +41,7 @@ class Views:
         return message.id, message.content or "", message.dequeue_count
 
 
-@pytest.mark.parametrize(("sender", "receiver"), itertools.product(["sqs", "mns", "azure"], repeat=2))
+@pytest.mark.parametrize(("sender", "receiver"), list(itertools.product(["sqs", "mns", "azure"], repeat=2)))
 def test_one_id_one_count_and_one_dead_letter_policy(account, sender, receiver):
     dead, body = Views(account), " <a>&amp;]]> é😀\n\t"
     views = Views(account, RedrivePolicy=dead.sqs.as_dead_letter_queue(2))
@@ -129,3 +131,25 @@ def test_key_limits_and_queue_policies_hold_in_every_protocol(account):
     ):
         with azure_refused("AuthorizationPermissionMismatch"):
             call()
+
+
+def test_a_changed_body_has_its_own_digest(account):
+    views = Views(account)
+    views.send("sqs", "before")
+    message = views.azure.receive_message()
+    views.azure.update_message(message.id, message.pop_receipt, content="after", visibility_timeout=0)
+    digest = hashlib.md5(b"after").hexdigest()
+    assert views.mns.peek_message().message_body_md5 == digest.upper()
+    assert [(message["Body"], message["MD5OfBody"]) for message in views.sqs.receive()] == [("after", digest)]
+
+
+def test_of_two_deletes_of_one_message_the_second_finds_it_gone(account):
+    views = Views(account)
+    views.sqs.fill(2)
+    first, second = (message.receipt_handle for message in views.mns.batch_receive_message(2))
+    with pytest.raises(MNSServerException) as refusal:
+        views.mns.batch_delete_message([first, second, first])
+    assert [(entry["ReceiptHandle"], entry["ErrorCode"]) for entry in refusal.value.sub_errors] == [
+        (first, "MessageNotExist")
+    ]
+    assert views.sqs.counts() == (0, 0, 0)

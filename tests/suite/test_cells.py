@@ -4,16 +4,13 @@ import pytest
 
 from harness.clients import Queue
 from harness.dev import query
-from harness.service import REGIONS, Service
-from harness.support import BINARY, eventually, refused, run, scratch_directory
+from harness.service import REGIONS, new_service
+from harness.support import BINARY, eventually, refused, run
 
 REGION = REGIONS[0]
 
 
-@pytest.fixture(scope="module")
-def service():
-    with scratch_directory() as directory, Service(directory) as installation:
-        yield installation
+service = pytest.fixture(new_service, scope="module", name="service")
 
 
 def cell_of(account):

@@ -85,6 +85,11 @@ def test_dead_letters_and_redrives(console, account):
     expect(console.rows("Dead letters")).to_have_count(3)
     assert jobs.counts()[0] == 1
     console.press("Redrive all")
+    for destination, reason in [("missing", "no queue of this name"), (dead.name, "another queue")]:
+        console.fill({"Destination": destination})
+        console.press("Start redrive")
+        console.refuses("Destination", reason)
+    console.fill({"Destination": ""})
     console.submit("Start redrive")
     expect(console.rows("Redrives")).to_contain_text([re.compile("Completed.*3 of 3")])
     console.sees("No dead letters")

@@ -198,3 +198,25 @@ def test_the_cookie_works_only_from_the_consoles_pages(request, secure):
         assert "access-control-allow-origin" not in client.options(queues, headers=asking).headers
         policy = client.get("/_/console").headers["content-security-policy"]
         assert "frame-ancestors 'none'" in policy and "unsafe" not in policy
+
+
+def test_trusts(console, account):
+    console.enter(account, "keys")
+    console.sees("No trusts")
+    console.press("Create trust")
+    good = {"Name": "deploy", "Issuer": "https://login.example.com", "Audience": "postern", "Subject": "repo:*"}
+    for label, bad, reason in [
+        ("Name", "no spaces", "1 to 64 letters"),
+        ("Issuer", "login", "https URL"),
+        ("Audience", "a" * 600, "1 to 512 bytes"),
+        ("Subject", "*", "only wildcards"),
+    ]:
+        console.fill({**good, label: bad})
+        console.press("Create trust")
+        console.refuses(label, reason)
+    console.fill(good)
+    console.submit("Create trust")
+    expect(console.rows("Trusts")).to_contain_text(["repo:*"])
+    console.rows("Trusts").get_by_role("button", name="Delete").click()
+    console.submit("Delete trust")
+    console.sees("No trusts")

@@ -13,16 +13,13 @@ from harness.clients import Queue
 from harness.dev import query
 from harness.postgres import AS_OWNER, Postgres, give_to_postgres, program
 from harness.proxy import Balancer, Proxy
-from harness.service import Service
-from harness.support import error_code, eventually, free_port, in_background, in_parallel, run, scratch_directory
+from harness.service import new_service
+from harness.support import error_code, eventually, free_port, in_background, in_parallel, run
 
 REGION_DATABASE = "POSTERN_REGIONS_US_EAST_1_DATABASE"
 
 
-@pytest.fixture(scope="module")
-def service():
-    with scratch_directory() as directory, Service(directory) as installation:
-        yield installation
+service = pytest.fixture(new_service, scope="module", name="service")
 
 
 @pytest.fixture

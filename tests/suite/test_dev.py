@@ -138,3 +138,12 @@ def test_a_hangup_does_not_end_a_gateway_that_has_no_certificates(scratch):
         Queue(server.account().sqs())
         server.process.send_signal(signal.SIGHUP)
         Queue(server.account().sqs()).send()
+
+
+def test_the_space_of_a_few_large_messages_is_freed(scratch):
+    with Dev(scratch) as dev:
+        queue = Queue(dev.new_account().sqs())
+        for _ in range(80):
+            queue.send("x" * 2**20)
+        assert len(queue.drain()) == 80
+        eventually(lambda: dev.sql("select vacuum_count from pg_stat_user_tables where relname = 'message'")[0][0])

@@ -217,3 +217,15 @@ def test_counts_are_right_on_a_deep_queue(account):
     queue.fill(20, DelaySeconds=600)
     queue.receive(7, hide=600)
     eventually(lambda: queue.counts() == (11993, 7, 20))
+
+
+def test_large_and_small_bodies_mix_whole(queue):
+    """They take different lanes, and come back with their batch or in a call of their own."""
+    sizes = [1, 8000, 8200, 33_000, 100_000, 131_000, 132_000, 2**20]
+    bodies = [str(n % 10) * size for n, size in enumerate(sizes * 3)]
+    for _ in range(2):
+        in_parallel(queue.send, bodies)
+        taken = [message for part in in_parallel(lambda _: queue.drain(), range(3)) for message in part]
+        assert sorted(message["Body"] for message in taken) == sorted(bodies)
+        assert all(message["MD5OfBody"] == hashlib.md5(message["Body"].encode()).hexdigest() for message in taken)
+    assert queue.counts() == (0, 0, 0)

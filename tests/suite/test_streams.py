@@ -12,15 +12,11 @@ import pytest
 from mq_http_sdk.mq_exception import MQExceptionBase
 
 from harness.dev import query
-from harness.service import REGIONS, Service
+from harness.service import REGIONS, new_service
 from harness.streams import Group, Stream, bodies, message, rocketmq, rocketmq_refused
-from harness.support import BINARY, eventually, in_background, run, scratch_directory, unique
+from harness.support import BINARY, eventually, in_background, run, unique
 
-
-@pytest.fixture(scope="module")
-def service():
-    with scratch_directory() as directory, Service(directory) as installation:
-        yield installation
+service = pytest.fixture(new_service, scope="module", name="service")
 
 
 def log_of(dev, stream):

@@ -15,8 +15,8 @@ from mns.subscription import SubscriptionMeta
 from mns.topic import TopicMessage, TopicMeta
 
 from harness.protocols import mns, mns_queue, mns_refused
-from harness.service import Service
-from harness.support import eventually, in_background, in_parallel, refused, scratch_directory, unique
+from harness.service import new_service
+from harness.support import eventually, in_background, in_parallel, refused, unique
 from harness.topics import Endpoint, Topic, fetch, verify
 
 QUICK_RETRIES = {"healthyRetryPolicy": {"minDelayTarget": 1, "maxDelayTarget": 1, "numRetries": 2}}
@@ -28,10 +28,7 @@ def endpoint():
         yield server
 
 
-@pytest.fixture(scope="module")
-def service():
-    with scratch_directory() as directory, Service(directory) as installation:
-        yield installation
+service = pytest.fixture(new_service, scope="module", name="service")
 
 
 def test_an_endpoint_confirms_is_served_and_can_be_restored(account, endpoint):

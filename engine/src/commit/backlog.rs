@@ -18,8 +18,6 @@ const LINE_LIMIT: Size = Size { rows: 80_000, bytes: 192 << 20 };
 const LONGEST_WAIT: Duration = Duration::from_secs(2);
 /// And after this long, if a whole batch of its operations is waiting.
 const LONGEST_WAIT_IN_A_CROWD: Duration = Duration::from_millis(500);
-/// Writes above this size have a lane of their own.
-const BULK_BYTES: usize = 32 << 10;
 const RELIEF_AFTER: Duration = Duration::from_millis(50);
 
 #[derive(Clone, Copy, PartialEq)]
@@ -86,21 +84,21 @@ impl Line {
     }
 
     fn take_batch(&mut self) -> Vec<Operation> {
-        let (mut batch, mut taken) = (Vec::new(), Size::default());
-        while !taken.reaches(BATCH)
+        let (mut batch, mut work) = (Vec::new(), Size::default());
+        while !work.reaches(BATCH)
             && let Some(account) = self.turns.pop_front()
             && let Some(line) = self.accounts.get_mut(&account)
             && let Some((operation, size, _)) = line.operations.pop_front()
         {
             line.size.remove(size);
-            taken.add(size);
+            self.size.remove(size);
+            work.add(Size { bytes: operation.traffic(), ..size });
             batch.push(operation);
             match line.operations.is_empty() {
                 true => _ = self.accounts.remove(&account),
                 false => self.turns.push_back(account),
             }
         }
-        self.size.remove(taken);
         self.batches += u64::from(!batch.is_empty());
         batch
     }
@@ -129,7 +127,7 @@ impl Backlog {
     /// same batch where they can, so that one commit takes a message from its sender to a receiver.
     pub fn submit(&self, operation: Operation, woken: impl FnOnce() -> Vec<Claim>) {
         let (size, now) = (Size { rows: operation.rows(), bytes: operation.bytes() }, Instant::now());
-        let shared = if size.bytes > BULK_BYTES { &self.bulk } else { &self.small };
+        let shared = self.line_for(&operation);
         let mut line = shared.line.lock();
         if !line.has_room_for(operation.queue().owner.account, now) {
             drop(line);
@@ -140,11 +138,15 @@ impl Backlog {
     }
 
     /// Queues operations that were accepted earlier, whatever the limits.
-    pub fn resubmit(&self, operations: impl IntoIterator<Item = Operation, IntoIter: ExactSizeIterator>) {
-        let operations = operations.into_iter();
-        if operations.len() > 0 {
-            self.push_all(&self.small, self.small.line.lock(), operations);
+    pub fn resubmit(&self, operations: impl IntoIterator<Item = Operation>) {
+        let mut operations = operations.into_iter().peekable();
+        if let Some(shared) = operations.peek().map(|first| self.line_for(first)) {
+            self.push_all(shared, shared.line.lock(), operations);
         }
+    }
+
+    fn line_for(&self, operation: &Operation) -> &SharedLine {
+        if operation.is_bulky() { &self.bulk } else { &self.small }
     }
 
     fn push_all(

@@ -14,12 +14,20 @@ use crate::database::schema::sql;
 use crate::queue::{Honour, Queue, Scan};
 use crate::{Cell, Result, Time};
 
+/// Larger payloads are left for their receivers to fetch, so that they do not hold up small ones.
+const INLINE_BYTES: usize = 8 << 10;
+/// A bulky batch returns up to this much in all, and for one message. Beyond that, copying a payload through
+/// the batch's routines costs more than another call.
+const BULK_INLINE_BYTES: usize = 8 << 20;
+const LARGEST_INLINE: usize = 128 << 10;
+
 pub(super) struct Batch {
     pub writes: Vec<Write>,
     pub claims: Vec<QueueClaim>,
     /// The versions that the batch assumes.
     queues: Vec<QueueRef>,
     now: Time,
+    is_bulky: bool,
 }
 
 /// All of one queue's claims, merged: `SKIP LOCKED` does not skip a transaction's own locks.
@@ -76,6 +84,7 @@ impl Batch {
         queues.dedup();
 
         cell.metrics.batch_rows.observe(operations.iter().map(Operation::rows).sum::<usize>() as f64);
+        let is_bulky = operations.iter().any(Operation::is_bulky);
         let mut writes = Vec::with_capacity(operations.len());
         let mut by_queue: BTreeMap<(i64, QueueRef), Vec<Claim>> = BTreeMap::new();
         for operation in operations {
@@ -96,6 +105,7 @@ impl Batch {
             claims,
             queues,
             now: cell.clock.now(),
+            is_bulky,
         })
     }
 
@@ -113,26 +123,28 @@ impl Batch {
             self.writes.iter().flat_map(Write::parts).flat_map(|write| &write.sends).collect();
         let any_keyed = sends.iter().any(|send| send.deduplication_key.is_some());
         let (slots, logs) = (Slots::lay_out(&self.claims, self.now), Logs::lay_out(&self.writes));
+        let share = if self.is_bulky { BULK_INLINE_BYTES / slots.hide_for.len().max(1) } else { 0 };
         let row = session
             .one(
-                sql!("select * from routines.batch_run($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16)"),
+                sql!("select * from routines.batch_run($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17)"),
                 &[
                     &self.queues,
-                    &self.groups(),
-                    &sends,
+                    &unless_empty(&self.groups()),
+                    &unless_empty(&sends),
                     &any_keyed,
-                    &self.settles(),
-                    &slots.plain,
-                    &slots.other,
-                    &slots.hide_for,
-                    &slots.backoffs,
-                    &slots.rooms,
-                    &slots.attempts,
-                    &logs.growths,
-                    &logs.appends,
+                    &unless_empty(&self.settles()),
+                    &unless_empty(&slots.plain),
+                    &unless_empty(&slots.other),
+                    &unless_empty(&slots.hide_for),
+                    &unless_empty(&slots.backoffs),
+                    &unless_empty(&slots.rooms),
+                    &unless_empty(&slots.attempts),
+                    &unless_empty(&logs.growths),
+                    &unless_empty(&logs.appends),
                     &logs.appends.iter().any(|append| append.due_at.is_some()),
                     &logs.appends.iter().any(|append| append.after_settle.is_some()),
-                    &slots.feeds,
+                    &unless_empty(&slots.feeds),
+                    &(share.clamp(INLINE_BYTES, LARGEST_INLINE) as i32),
                 ],
             )
             .await?;
@@ -173,6 +185,11 @@ impl Batch {
         });
         rows.collect()
     }
+}
+
+/// PostgreSQL reads a null more quickly than an empty array.
+fn unless_empty<T>(rows: &[T]) -> Option<&[T]> {
+    (!rows.is_empty()).then_some(rows)
 }
 
 fn column<T: FromSqlOwned + Default>(row: &Row, index: usize) -> T {

@@ -25,7 +25,8 @@ use tokio::time::Instant;
 use crate::database::{Database, Session};
 use crate::{Cell, Error, Result};
 
-const LANES: [Lane; 3] = [Lane::Main, Lane::Relief, Lane::Bulk];
+/// A bulky batch spends long on its commit, which a second can use.
+const LANES: [Lane; 4] = [Lane::Main, Lane::Relief, Lane::Bulk, Lane::Bulk];
 /// How many parts of failed batches are retried at once, beside the lanes.
 const RETRIES: usize = 3;
 
@@ -37,7 +38,7 @@ struct Connections {
 
 pub(crate) fn start_lanes(cell: &Arc<Cell>) {
     let database =
-        Database::new(&cell.connector, LANES.len() + RETRIES, cell.metrics.pool_wait_seconds.clone());
+        Database::for_batches(&cell.connector, LANES.len() + RETRIES, cell.metrics.pool_wait_seconds.clone());
     let connections = Connections { database, retries: Arc::new(Semaphore::new(RETRIES)) };
     for lane in LANES {
         let (this, connections) = (cell.clone(), connections.clone());

@@ -10,6 +10,9 @@ use super::rows::{ChangeRow, KeyHolder, MoveRow, Payload, SendRow, Verdict};
 use crate::queue::{Claimed, Honour, Lease, Queue};
 use crate::{Error, Feed, Result, Time};
 
+/// Operations above this size have lanes of their own.
+const BULK_BYTES: usize = 32 << 10;
+
 pub(crate) enum Operation {
     Write(Write),
     Claim(Claim),
@@ -122,6 +125,19 @@ impl Operation {
         }
     }
 
+    /// What the database will have to write, read or delete for it, as far as can be told.
+    pub fn traffic(&self) -> usize {
+        match self {
+            Self::Write(write) => self.bytes() + write.queue.expected_bytes(write.settles.len()),
+            Self::Claim(claim) => claim.queue.expected_bytes(claim.wanted),
+        }
+    }
+
+    pub fn is_bulky(&self) -> bool {
+        self.traffic() > BULK_BYTES
+    }
+
+    /// What it holds in memory.
     pub fn bytes(&self) -> usize {
         let Self::Write(write) = self else { return 0 };
         let changed = write.settles.iter().filter_map(|settle| settle.change.as_ref()?.payload.as_ref());

@@ -14,10 +14,15 @@ use super::{ClaimReply, Write, Written};
 use crate::queue::{Band, Claimed, ScanResult};
 use crate::{Cell, Time};
 
+/// PostgreSQL keeps a large payload as rows of about this size.
+const CHUNK_BYTES: usize = 2000;
+
 impl Batch {
     pub fn distribute(self, mut output: Output, cell: &Arc<Cell>) {
         cell.clock.observe(output.claimed_at);
-        cell.dead_messages.fetch_add(output.messages.len() + output.verdicts.len(), Relaxed);
+        let chunks: usize =
+            output.verdicts.iter().map(|bytes| 1 + *bytes.max(&0) as usize / CHUNK_BYTES).sum();
+        cell.dead_messages.fetch_add(output.messages.len() + chunks, Relaxed);
         cell.dead_groups.fetch_add(output.wakes.len(), Relaxed);
         let mut news =
             News { cell, claimed_at: output.claimed_at, drained: HashSet::new(), appended: HashMap::new() };

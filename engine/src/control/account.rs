@@ -86,9 +86,10 @@ impl Quotas {
                 .ok_or_else(|| Error::Invalid(format!("there is no quota named {name:?}")))?;
             if !value.is_null() && !value.as_u64().is_some_and(|number| (1..=LARGEST_QUOTA).contains(&number))
             {
-                return Err(Error::Invalid(format!(
-                    "{name} must be a whole number from 1 to 2^53, or null for no limit"
-                )));
+                return Err(Error::in_field(
+                    name,
+                    "it must be a whole number from 1 to 2^53, or null for no limit",
+                ));
             }
             *slot = value.clone();
         }

@@ -47,10 +47,8 @@ impl Scope {
                 "each list of a scope holds at most {MOST_SCOPE_ITEMS} items"
             )));
         }
-        self.prefixes
-            .iter()
-            .chain(&self.regions)
-            .try_for_each(|item| check_text("a prefix or region", item, 1..=256))
+        self.prefixes.iter().try_for_each(|prefix| check_text("scope.prefixes", prefix, 1..=256))?;
+        self.regions.iter().try_for_each(|region| check_text("scope.regions", region, 1..=256))
     }
 }
 
@@ -246,10 +244,10 @@ impl Control {
         account: AccountId,
         new: &NewKey,
     ) -> Result<(AccessKey, Secret)> {
-        check_text("a description", &new.description, 0..=256)?;
+        check_text("description", &new.description, 0..=256)?;
         new.scope.check()?;
         if new.expires_at.is_some_and(|at| at <= Timestamp::now()) {
-            return Err(Error::Invalid("expires_at must be in the future".into()));
+            return Err(Error::in_field("expires_at", "it must be in the future"));
         }
         let mut change = self.begin_change().await?;
         change.account(account).await?;
@@ -271,7 +269,7 @@ impl Control {
         id: &str,
         disabled: bool,
     ) -> Result<AccessKey> {
-        check_text("a key's id", id, 1..=128)?;
+        check_text("id", id, 1..=128)?;
         let mut change = self.begin_change().await?;
         let update = concat!(
             "update access_key set disabled = $3 where account_id = $1 and id = $2 returning ",
@@ -288,7 +286,7 @@ impl Control {
     }
 
     pub async fn delete_key(&self, actor: &str, account: AccountId, id: &str) -> Result<()> {
-        check_text("a key's id", id, 1..=128)?;
+        check_text("id", id, 1..=128)?;
         let mut change = self.begin_change().await?;
         let delete = "delete from access_key where account_id = $1 and id = $2 returning id";
         change.transaction.optional(delete, &[&account, &id]).await?.ok_or_else(no_such_key)?;
@@ -308,14 +306,15 @@ impl Control {
             || !name.chars().all(is_name_char)
             || name.chars().all(|c| c == '.')
         {
-            return Err(Error::Invalid("a trust's name is 1 to 64 letters, digits and _+=,.@-".into()));
+            return Err(Error::in_field("name", "it must be 1 to 64 letters, digits and _+=,.@-"));
         }
         check_text("issuer", issuer, 1..=512)?;
         check_text("audience", audience, 1..=512)?;
         check_text("subject", subject, 1..=512)?;
         if subject.chars().all(|c| "*?".contains(c)) {
-            return Err(Error::Invalid(
-                "subject must not be only wildcards: anyone with a token from the issuer would pass".into(),
+            return Err(Error::in_field(
+                "subject",
+                "it must not be only wildcards, or anyone with a token from the issuer would pass",
             ));
         }
         scope.check()?;
@@ -347,7 +346,7 @@ impl Control {
     }
 
     pub async fn delete_trust(&self, actor: &str, account: AccountId, name: &str) -> Result<()> {
-        check_text("a trust's name", name, 1..=64)?;
+        check_text("name", name, 1..=64)?;
         let mut change = self.begin_change().await?;
         let delete = "delete from trust where account_id = $1 and name = $2 returning id";
         let deleted = change.transaction.optional(delete, &[&account, &name]).await?;

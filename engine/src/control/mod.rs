@@ -116,12 +116,13 @@ impl Change {
 }
 
 /// Text from a caller, which must fit and hold no control characters.
-pub fn check_text(what: &str, text: &str, lengths: std::ops::RangeInclusive<usize>) -> Result<()> {
+pub fn check_text(field: &str, text: &str, lengths: std::ops::RangeInclusive<usize>) -> Result<()> {
     if lengths.contains(&text.len()) && !text.chars().any(char::is_control) {
         return Ok(());
     }
     let (least, most) = lengths.into_inner();
-    Err(crate::Error::Invalid(format!(
-        "{what} must be {least} to {most} bytes of text, with no control characters"
-    )))
+    Err(crate::Error::in_field(
+        field,
+        format!("it must be {least} to {most} bytes of text, with no control characters"),
+    ))
 }

@@ -10,10 +10,10 @@ mod url;
 use std::time::Duration;
 
 use deadpool::Runtime;
-use deadpool::managed::{Object, Pool, PoolError, QueueMode};
+use deadpool::managed::{Hook, Object, Pool, PoolBuilder, PoolError, QueueMode};
 use postgres_types::ToSql;
 use prometheus_client::metrics::histogram::Histogram;
-use tokio::time::{Instant, sleep};
+use tokio::time::{Instant, sleep, timeout};
 use tokio_postgres::Row;
 use tokio_postgres::error::Severity;
 
@@ -37,7 +37,25 @@ pub(crate) struct Database {
 
 impl Database {
     pub fn new(connector: &Connector, connections: usize, waits: Histogram) -> Self {
-        let pool = Pool::builder(connector.clone())
+        Self::build(Pool::builder(connector.clone()), connections, waits)
+    }
+
+    /// A server process would return each batch's memory to the system, and fault it in again for the next.
+    /// Once it has freed one large block, glibc keeps twice that much at hand (see mallopt(3)).
+    pub fn for_batches(connector: &Connector, connections: usize, waits: Histogram) -> Self {
+        let free_a_large_block = Hook::async_fn(|link: &mut Link, _| {
+            Box::pin(async {
+                let freed = link.client.batch_execute("select octet_length(repeat(repeat('x', 4096), 2048))");
+                // If this fails, so does the call that follows.
+                _ = timeout(POOL_WAIT, freed).await;
+                Ok(())
+            })
+        });
+        Self::build(Pool::builder(connector.clone()).post_create(free_a_large_block), connections, waits)
+    }
+
+    fn build(builder: PoolBuilder<Connector>, connections: usize, waits: Histogram) -> Self {
+        let pool = builder
             .max_size(connections)
             // The connection that was just used has its plans and pages at hand.
             .queue_mode(QueueMode::Lifo)
@@ -178,10 +196,7 @@ impl Drop for Session {
             // Calls run in order, so this one also waits for any that was abandoned.
             let last_call = if self.in_transaction { "rollback" } else { "" };
             tokio::spawn(async move {
-                if !matches!(
-                    tokio::time::timeout(CALL_DEADLINE, link.client.batch_execute(last_call)).await,
-                    Ok(Ok(()))
-                ) {
+                if !matches!(timeout(CALL_DEADLINE, link.client.batch_execute(last_call)).await, Ok(Ok(()))) {
                     drop(Object::take(link));
                 }
             });

@@ -6,13 +6,15 @@ use base64::prelude::*;
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
+use super::Body;
 use crate::keyring::{HEADER_LEN, PLAIN, Unreadable};
 use crate::{AccountId, Keyring};
 
 /// Stored with postcard, which goes by position: new facts go in `properties`, not in new fields.
+/// The body's digest follows, if it is known.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Content {
-    pub body: String,
+    pub body: Body,
     pub attributes: Vec<Attribute>,
     /// Who sent it.
     pub sender: String,
@@ -61,6 +63,7 @@ impl Content {
         let mut buffer = Vec::with_capacity(self.size() + 128);
         buffer.resize(if encrypted { HEADER_LEN } else { 1 }, PLAIN);
         let mut buffer = postcard::to_extend(self, buffer).expect("a vector takes any length");
+        buffer.extend(self.body.md5.get().into_iter().flatten());
         if encrypted {
             keyring.seal(account, &mut buffer);
         }
@@ -76,7 +79,9 @@ impl Content {
             [PLAIN, plain @ ..] => plain,
             sealed => keyring.open(account, sealed)?,
         };
-        postcard::from_bytes(plain).map_err(|_| Unreadable::Corrupt)
+        let (content, rest) = postcard::take_from_bytes::<Self>(plain).map_err(|_| Unreadable::Corrupt)?;
+        rest.first_chunk().map(|digest| content.body.md5.set(*digest));
+        Ok(content)
     }
 }
 
@@ -93,7 +98,7 @@ mod tests {
         #[test]
         fn content_comes_back_as_it_went_in(body: String, value: Vec<u8>, group: Option<String>, encrypted: bool) {
             let attributes = vec![Attribute { name: "a".into(), data_type: "Binary".into(), value: value.into() }];
-            let content = Content { body, attributes, group, ..Default::default() };
+            let content = Content { body: body.into(), attributes, group, ..Default::default() };
             let mut stored = content.encode(&keyring(), AccountId(1), encrypted);
             prop_assert_eq!(Content::decode(&keyring(), AccountId(1), &mut stored), Ok(content));
         }
@@ -101,9 +106,11 @@ mod tests {
 
     #[test]
     fn the_stored_form_stays_readable() {
-        let mut stored = *b"\0\x02hi\x01\x01n\x06String\x01v\x02me\x01\x01g\0\x01\x01k\x01p";
+        let mut stored =
+            *b"\0\x02hi\x01\x01n\x06String\x01v\x02me\x01\x01g\0\x01\x01k\x01p0123456789abcdef";
         let content = Content::decode(&keyring(), AccountId(1), &mut stored).unwrap();
         assert_eq!((&*content.body, &*content.sender, content.group.as_deref()), ("hi", "me", Some("g")));
+        assert_eq!(&content.body.md5(), b"0123456789abcdef");
         assert_eq!((&*content.attributes[0].value, &*content.properties["k"]), (&b"v"[..], "p"));
     }
 }

@@ -1,6 +1,7 @@
 //! Queues: what they are, and each thing that can be done with one.
 
 mod band;
+mod body;
 mod browse;
 mod catalog;
 mod content;
@@ -20,11 +21,13 @@ mod state;
 
 use std::any::Any;
 use std::collections::BTreeMap;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock, Weak};
 use std::time::Duration;
 
 pub(crate) use band::Band;
 pub use band::Priority;
+pub use body::Body;
 pub use browse::{MessageState, Page};
 pub(crate) use catalog::Catalog;
 pub use content::{Attribute, Content};
@@ -111,6 +114,11 @@ impl Queue {
         let members =
             self.members.get_or_try_init(|| async { Ok::<_, crate::Error>(Box::new(read.await?) as Box<_>) });
         Ok(members.await?.downcast_ref().expect("one type is read"))
+    }
+
+    /// About how much this many of its messages hold, to judge by the last that were received.
+    pub fn expected_bytes(&self, messages: usize) -> usize {
+        messages * self.state.message_bytes.load(Relaxed)
     }
 
     /// Messages retained from this time or before have expired.

@@ -89,7 +89,7 @@ fn check_destination(source: &Queue, destination: &Queue) -> Result<()> {
     match destination.is_ordered() == source.is_ordered() && destination.id != source.id {
         true => Ok(()),
         false => {
-            Err(Error::Invalid("the destination must be another queue of the same type as the source".into()))
+            Err(Error::in_field("destination", "it must be another queue of the same type as the source"))
         }
     }
 }
@@ -234,7 +234,9 @@ impl Run {
             let ended = match self.step().await {
                 Err(Error::Stale) => None,
                 Err(Error::Missing(_)) => Some(("failed", None)),
-                Err(Error::Invalid(reason)) => Some(("failed", Some(reason))),
+                Err(error @ (Error::Invalid(_) | Error::InField(..))) => {
+                    Some(("failed", Some(error.to_string())))
+                }
                 Err(fault) => return Err(fault),
                 Ok(more) => (!more).then_some(("completed", None)),
             };

@@ -15,12 +15,15 @@ use tokio::sync::Notify;
 use tokio::time::{Instant, sleep, timeout};
 use uuid::Uuid;
 
+use super::probe::POLL_EVERY;
 use super::{Band, Queue, QueueState};
 use crate::commit::Operation;
 use crate::database::describe;
 use crate::{Cell, Error, Result, Time};
 
-const PUBLISH_GAP: Duration = Duration::from_millis(10);
+/// After each notification there is a rest of this much for each message that it told of, up to `LONGEST_GAP`.
+const GAP_PER_MESSAGE: Duration = Duration::from_millis(1);
+const LONGEST_GAP: Duration = Duration::from_millis(10);
 /// Keeps a payload below PostgreSQL's 8000 bytes.
 const ITEMS_PER_PAYLOAD: usize = 100;
 const PING_EVERY: Duration = Duration::from_secs(2);
@@ -45,6 +48,13 @@ struct Unsent {
     appended: HashMap<i64, u32>,
 }
 
+impl Unsent {
+    fn messages(&self) -> u32 {
+        let visible = self.visible.values().map(|(_, ready)| *ready.max(&1));
+        visible.chain(self.appended.values().copied()).fold(self.changed.len() as u32, u32::saturating_add)
+    }
+}
+
 #[derive(Default)]
 pub(crate) struct Outbox {
     unsent: Mutex<Unsent>,
@@ -59,7 +69,8 @@ impl Cell {
         if let Some(state) = self.catalog.state(store_id) {
             self.hear(&state, band, at, ready);
         }
-        if self.outbox.alone.load(Relaxed) {
+        // Waiters' own probes find what is further off in good time.
+        if self.outbox.alone.load(Relaxed) || (ready == 0 && at > self.clock.now() + 2 * POLL_EVERY) {
             return;
         }
         let mut unsent = self.outbox.unsent.lock();
@@ -148,8 +159,9 @@ impl Cell {
 pub(super) async fn publish(cell: Arc<Cell>) {
     loop {
         cell.outbox.filled.notified().await;
+        let messages = cell.outbox.unsent.lock().messages();
         cell.logged("notify", cell.flush_outbox().await);
-        sleep(PUBLISH_GAP).await;
+        sleep((GAP_PER_MESSAGE * messages).min(LONGEST_GAP)).await;
     }
 }
 

@@ -166,6 +166,10 @@ impl Cell {
                 Box::pin(self.move_dead_letters(&mut claimed)).await?;
             }
             self.fetch_large_payloads(queue, &mut claimed.messages).await?;
+            let bytes: usize =
+                claimed.messages.iter().flat_map(|message| &message.payload).map(Vec::len).sum();
+            let each = bytes / claimed.messages.len().max(1);
+            queue.state.message_bytes.store(each.max(queue.expected_bytes(1) / 2), Relaxed);
             let messages = self.decode(queue, &mut claimed.messages)?;
             if !messages.is_empty() || Instant::now() > give_up {
                 return Ok(messages);

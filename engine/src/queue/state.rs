@@ -7,6 +7,7 @@
 //! Announcements lower it, and probes, which scan from the very start, correct it.
 
 use std::collections::{BTreeMap, HashMap};
+use std::sync::atomic::AtomicUsize;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
@@ -32,6 +33,8 @@ pub(crate) struct QueueState {
     inner: Mutex<Inner>,
     /// For a stream, the groups that this gateway has received from, by their stores.
     followers: Mutex<HashMap<i64, Weak<QueueState>>>,
+    /// The size of the messages that were lately received. It rises at once, and falls by halves.
+    pub(super) message_bytes: AtomicUsize,
     /// Tells the watcher that `due` has moved closer.
     pub(super) due_changed: Notify,
     /// When the messages in flight were last counted and found to be at the limit, for how long to believe it.

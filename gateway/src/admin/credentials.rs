@@ -119,7 +119,7 @@ async fn create_trust(
     Input(mut new): Input<NewTrust>,
 ) -> Result<(StatusCode, Json<TrustDetail>)> {
     let account = caller.account(&path.account).await?.id;
-    check_issuer_url(&new.issuer).map_err(postern_engine::Error::Invalid)?;
+    check_issuer_url(&new.issuer).map_err(|reason| Problem::in_field("issuer", reason))?;
     check_regions(&caller, &mut new.scope)?;
     let trust = caller.control().create_trust(&caller.actor(), account, &new).await?;
     Ok((StatusCode::CREATED, Json(trust_detail(account, trust))))

@@ -118,7 +118,7 @@ impl Draft {
         let by_content =
             || ordering.filter(|rules| rules.deduplicate_by_content).map(|_| id_by_content(&self.body));
         let content = Content {
-            body: self.body.clone(),
+            body: (&self.body).into(),
             attributes: read_attributes(&self.attributes)?,
             sender,
             group: self.group.clone(),
@@ -191,7 +191,7 @@ impl Shown {
             state: MessageState::of(&message, now),
             id: message.id,
             attributes: message.content.attributes.iter().map(form).collect(),
-            body: message.content.body,
+            body: message.content.body.into_string(),
             properties: message.content.properties,
             group: message.content.group,
             priority: message.priority.level(),

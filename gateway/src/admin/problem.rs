@@ -62,6 +62,9 @@ impl Problem {
             Fault::Protocol(problem) => {
                 respond(problem.status, "application/json", serde_json::json!(problem).to_string())
             }
+            Fault::Common(Failure::Engine(Error::InField(field, reason))) => {
+                Self::render(Self::in_field(&field, reason), request)
+            }
             Fault::Common(failure) => {
                 Self::render(Self::of(status_of(&failure), failure.report(request)), request)
             }

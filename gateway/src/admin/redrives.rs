@@ -1,9 +1,11 @@
 //! Sending dead letters back: one at once, or all by a task.
 
+use std::sync::Arc;
+
 use axum::Json;
 use http::StatusCode;
 use jiff::Timestamp;
-use postern_engine::{MoveStatus, MoveTask};
+use postern_engine::{Error, MoveStatus, MoveTask, Queue};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::router::OpenApiRouter;
@@ -11,9 +13,11 @@ use utoipa_axum::routes;
 use uuid::Uuid;
 
 use super::place::{InRegion, Place};
-use super::problem::{Input, Path, Result};
+use super::problem::{Input, Path, Problem, Result};
 use super::queue_settings::check_range;
 use super::queues::{Named, on_queue};
+use crate::call::Call;
+use crate::failure::{Failure, Fault};
 use crate::identity::Action;
 
 pub fn routes() -> OpenApiRouter {
@@ -60,7 +64,7 @@ async fn start_redrive(
     check_range("rate", new.rate, 1..=500)?;
     let id = on_queue(call, action, &name, |source| async move {
         let destination = match &new.destination {
-            Some(name) => Some(on_queue(call, action, name, |queue| async { Ok(queue) }).await?),
+            Some(name) => Some(find_destination(call, name).await?),
             None => None,
         };
         Ok(call.start_move_task(&source, destination.as_deref(), new.rate).await?)
@@ -148,10 +152,19 @@ async fn redrive_one(
             Some(name) => name.clone(),
             None => call.home().origin_of(&source, id).await?,
         };
-        let destination = on_queue(call, action, &destination, |queue| async { Ok(queue) }).await?;
+        let destination = find_destination(call, &destination).await?;
         Ok(call.home().move_one(&source, id, destination).await?)
     })
     .await?;
     place.audit("queue.redrive", &name).await;
     Ok(Json(Made { id }))
+}
+
+async fn find_destination(call: &Call<'_>, name: &str) -> Result<Arc<Queue>> {
+    match on_queue(call, Action::StartMessageMoveTask, name, |queue| async { Ok(queue) }).await {
+        Err(Fault::Common(Failure::Engine(Error::Missing(_)))) => {
+            Err(Problem::in_field("destination", "there is no queue of this name"))
+        }
+        found => found,
+    }
 }

@@ -158,7 +158,7 @@ pub struct Announcement {
 impl Announcement {
     pub fn read(&self, call: &Call, topic: &Queue) -> Result<Publication> {
         let content = Content {
-            body: self.body.clone(),
+            body: (&self.body).into(),
             attributes: read_attributes(&self.attributes)?,
             sender: call.principal.public_id(),
             group: self.group.clone(),

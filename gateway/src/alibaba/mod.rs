@@ -7,7 +7,6 @@ mod rocketmq;
 mod signature;
 
 use http::{HeaderValue, StatusCode};
-use md5::{Digest, Md5};
 pub use signature::fuzz_signature;
 
 use self::error::{self as errors, Result};
@@ -100,6 +99,6 @@ impl Family {
     }
 }
 
-fn digest(body: &str) -> String {
-    hex::encode_upper(Md5::digest(body))
+fn digest(body: &postern_engine::Body) -> String {
+    hex::encode_upper(body.md5())
 }

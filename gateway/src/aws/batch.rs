@@ -75,8 +75,8 @@ impl<E: Entry> Batch<E> {
             let id = entry.id().unwrap_or_default().into();
             match outcome {
                 Ok(output) => all.successful.push(Succeeded { id, output }),
-                Err(AwsError { kind, message }) => {
-                    all.failed.push(Failed { id, code: kind.code, message, sender_fault: true })
+                Err(AwsError { code, message, .. }) => {
+                    all.failed.push(Failed { id, code: code.name, message, sender_fault: true })
                 }
             }
         }

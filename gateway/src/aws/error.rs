@@ -2,45 +2,21 @@
 
 use postern_engine::Error;
 
-use crate::failure::{Failure, Fault};
+use crate::failure::{Code, Failure, Fault, ProtocolError};
 use crate::server::{Body, Request};
 
 pub type Result<T, E = Fault<AwsError>> = std::result::Result<T, E>;
 
-#[derive(Debug, PartialEq)]
-pub struct Kind {
-    /// JSON's `__type`, from which SDKs pick the exception's class.
-    pub shape: &'static str,
-    /// The Query protocol's code, which SDKs show to the application in both protocols.
-    pub code: &'static str,
-    pub status: u16,
-}
-
-#[derive(Debug)]
-pub struct AwsError {
-    pub kind: &'static Kind,
-    pub message: String,
-}
-
-impl Kind {
-    pub fn error(&'static self, message: impl Into<String>) -> AwsError {
-        AwsError { kind: self, message: message.into() }
-    }
-
-    pub fn because(&'static self, message: impl Into<String>) -> Fault<AwsError> {
-        self.error(message).into()
-    }
-}
-
-impl From<AwsError> for Fault<AwsError> {
-    fn from(error: AwsError) -> Self {
-        Self::Protocol(error)
-    }
-}
+/// JSON's `__type`, from which SDKs pick the exception's class. They show the application the code's name,
+/// which is the Query protocol's, in both protocols.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Shape(pub &'static str);
+pub type Kind = Code<Shape>;
+pub type AwsError = ProtocolError<Shape>;
 
 macro_rules! kinds {
     ($($namespace:literal { $($name:ident: $status:literal, $shape:literal, $code:literal;)* })*) => {
-        $($(pub static $name: Kind = Kind { shape: concat!($namespace, "#", $shape), code: $code, status: $status };)*)*
+        $($(pub const $name: Kind = Code::new($status, $code, Shape(concat!($namespace, "#", $shape)));)*)*
     };
 }
 
@@ -108,21 +84,19 @@ kinds! {
 
 pub fn from_failure(failure: &Failure, request: &Request, body: &Body) -> AwsError {
     let kind = match failure {
-        Failure::UnknownKey => &UNKNOWN_KEY,
-        Failure::ExpiredSession => &EXPIRED_SESSION,
-        Failure::Suspended | Failure::Denied(_) => &DENIED,
-        Failure::Throttled(_) => &THROTTLED,
-        Failure::OverQuota { .. } => &OVER_LIMIT,
-        Failure::BodyTooLarge(_) if body.exceeds_hard_cap() => &TOO_LARGE,
-        Failure::BodyTooLarge(_) => &INVALID_PARAMETER,
-        Failure::BodyIncomplete => &TIMED_OUT,
-        Failure::WrongRegion(_) => &BAD_SIGNATURE,
+        Failure::UnknownKey => UNKNOWN_KEY,
+        Failure::ExpiredSession => EXPIRED_SESSION,
+        Failure::Suspended | Failure::Denied(_) => DENIED,
+        Failure::Throttled(_) => THROTTLED,
+        Failure::OverQuota { .. } => OVER_LIMIT,
+        Failure::BodyTooLarge(_) if body.exceeds_hard_cap() => TOO_LARGE,
+        Failure::BodyTooLarge(_) => INVALID_PARAMETER,
+        Failure::BodyIncomplete => TIMED_OUT,
+        Failure::WrongRegion(_) => BAD_SIGNATURE,
         Failure::Engine(error) => match error {
-            Error::Unavailable(_) | Error::Aborted(_) | Error::Misconfigured(_) | Error::Stale => {
-                &UNAVAILABLE
-            }
-            Error::OutcomeUnknown(_) => &INTERNAL,
-            Error::Overloaded => &THROTTLED,
+            Error::Unavailable(_) | Error::Aborted(_) | Error::Misconfigured(_) | Error::Stale => UNAVAILABLE,
+            Error::OutcomeUnknown(_) => INTERNAL,
+            Error::Overloaded => THROTTLED,
             Error::Missing(postern_engine::Kind::TOPIC) => return NOT_FOUND.error("Topic does not exist"),
             Error::Missing(postern_engine::Kind::OUTBOX) => {
                 return NOT_FOUND.error("Subscription does not exist");
@@ -137,9 +111,9 @@ pub fn from_failure(failure: &Failure, request: &Request, body: &Body) -> AwsErr
                 return PURGE_IN_PROGRESS
                     .error("Only one PurgeQueue call is allowed on a queue every 60 seconds.");
             }
-            Error::TooMany(..) | Error::Limit(..) | Error::InFlightLimit(_) => &OVER_LIMIT,
-            Error::NotFound(_) => &NOT_FOUND,
-            Error::Conflict(_) | Error::Invalid(_) => &INVALID_PARAMETER,
+            Error::TooMany(..) | Error::Limit(..) | Error::InFlightLimit(_) => OVER_LIMIT,
+            Error::NotFound(_) => NOT_FOUND,
+            Error::Conflict(_) | Error::Invalid(_) | Error::InField(..) => INVALID_PARAMETER,
         },
     };
     kind.error(failure.report(request))

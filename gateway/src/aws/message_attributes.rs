@@ -106,8 +106,8 @@ pub fn is_number(text: &str) -> bool {
     significant <= 38 && text.parse().is_ok_and(in_range)
 }
 
-pub fn body_digest(body: &str) -> String {
-    hex::encode(Md5::digest(body))
+pub fn body_digest(body: &postern_engine::Body) -> String {
+    hex::encode(body.md5())
 }
 
 /// `attributes` are in order of name. There is no digest of none.

@@ -43,7 +43,7 @@ pub async fn handle(gateway: &Gateway, request: &Request, body: &mut Body) -> Re
                 Fault::Common(failure) => (errors::from_failure(&failure, request, body), Some(failure)),
             };
             if wire.service.name == sns::SERVICE.name {
-                error.kind = sns::translate(error.kind, failure.as_ref());
+                error.code = sns::translate(error.code, failure.as_ref());
             }
             wire.error(error)
         }
@@ -77,7 +77,7 @@ async fn serve(gateway: &Gateway, request: &Request, body: &mut Body, wire: &mut
 
     // The body is kept only for a key that exists.
     let principal = gateway.credential_holder(signature.key_id(), signature.session_token()).await?;
-    let body = body.load(LARGEST_BODY, &[&principal.tenant.body_budget, &gateway.body_budget]).await?;
+    let body = body.load(LARGEST_BODY, &gateway.body_budgets(&principal.tenant)).await?;
     signature.verify(request, &query, &body.bytes, &principal)?;
 
     let is_sts = wire.service.name == sts::SERVICE.name;

@@ -88,9 +88,9 @@ pub async fn assume_role(
         gateway.account_issuers.verify(&trust.issuer, &trust.audience, input.web_identity_token.trim()).await;
     let (subject, _) = verified.map_err(|error| {
         let kind = match error {
-            IssuerError::Unreachable(_) => &errors::ISSUER_UNREACHABLE,
-            IssuerError::Expired => &errors::EXPIRED_IDENTITY_TOKEN,
-            IssuerError::Invalid(_) => &errors::INVALID_IDENTITY_TOKEN,
+            IssuerError::Unreachable(_) => errors::ISSUER_UNREACHABLE,
+            IssuerError::Expired => errors::EXPIRED_IDENTITY_TOKEN,
+            IssuerError::Invalid(_) => errors::INVALID_IDENTITY_TOKEN,
         };
         kind.because(format!("The token is refused: {error}."))
     })?;

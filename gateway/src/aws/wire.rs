@@ -123,16 +123,16 @@ impl Wire {
         respond(StatusCode::OK, "text/xml", body)
     }
 
-    pub fn error(&self, AwsError { kind, message }: AwsError) -> Response {
-        let status = StatusCode::from_u16(kind.status).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
+    pub fn error(&self, AwsError { code: kind, message, .. }: AwsError) -> Response {
+        let status = kind.status;
         let culprit = if status.is_server_error() { "Receiver" } else { "Sender" };
-        if *kind == errors::NO_OPERATION {
+        if kind == errors::NO_OPERATION {
             return respond(status, "text/xml", "<UnknownOperationException/>\n");
         } else if !self.is_json {
             let body = Xml::document("ErrorResponse", self.service.xml_namespace, |xml| {
                 xml.element("Error", |xml| {
                     xml.text("Type", culprit)
-                        .text("Code", kind.code)
+                        .text("Code", kind.name)
                         .text("Message", &message)
                         .text("Detail", "");
                 })
@@ -140,10 +140,10 @@ impl Wire {
             });
             return respond(status, "text/xml", body);
         }
-        let message_key = if *kind == errors::MALFORMED_INPUT { "Message" } else { "message" };
+        let message_key = if kind == errors::MALFORMED_INPUT { "Message" } else { "message" };
         let mut response =
-            respond(status, JSON_TYPE, json!({ "__type": kind.shape, message_key: message }).to_string());
-        let code = HeaderValue::try_from(format!("{};{culprit}", kind.code)).expect("codes are plain ASCII");
+            respond(status, JSON_TYPE, json!({ "__type": kind.extra.0, message_key: message }).to_string());
+        let code = HeaderValue::try_from(format!("{};{culprit}", kind.name)).expect("codes are plain ASCII");
         response.headers_mut().insert("x-amzn-query-error", code);
         response
     }

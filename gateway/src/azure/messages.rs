@@ -83,8 +83,11 @@ pub async fn put(context: &Context<'_>) -> Result<Response> {
             .refuse(errors::BAD_PARAMETER, "visibilitytimeout", "it must be less than messagettl")
             .into());
     }
-    let content =
-        Content { body: context.message_text()?, sender: call.principal.public_id(), ..Default::default() };
+    let content = Content {
+        body: context.message_text()?.into(),
+        sender: call.principal.public_id(),
+        ..Default::default()
+    };
     let messages = &[NewMessage {
         content,
         delay: Some(seconds(delay)),

@@ -109,7 +109,7 @@ impl Body {
         self.expected() > HARD_CAP
     }
 
-    fn expected(&self) -> usize {
+    pub(super) fn expected(&self) -> usize {
         self.received.saturating_add(self.incoming.size_hint().lower().try_into().unwrap_or(usize::MAX))
     }
 

@@ -62,8 +62,10 @@ impl Listener {
                 let mut request =
                     Request::new(head, peer.ip(), this.tls.is_some(), this.region.clone(), proxies);
                 request.raw_start = raw_start;
-                let request = Arc::new(request);
-                let response = dispatch::handle(&this.gateway, &this.admin, &request, Body::new(body)).await;
+                let (request, body) = (Arc::new(request), Body::new(body));
+                request.weight.expect(body.expected());
+                let work = std::pin::pin!(dispatch::handle(&this.gateway, &this.admin, &request, body));
+                let response = request.weight.carry(work).await;
                 let account = request
                     .tenant
                     .get()

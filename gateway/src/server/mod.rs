@@ -3,6 +3,7 @@
 mod body;
 mod connection;
 mod dispatch;
+mod heavy;
 mod request;
 mod spelling;
 mod tls;

@@ -13,6 +13,7 @@ use jiff::Timestamp;
 use jiff::fmt::rfc2822;
 use uuid::Uuid;
 
+use super::heavy::Weight;
 use crate::identity::Tenant;
 use crate::metrics::Trace;
 
@@ -50,6 +51,7 @@ pub struct Request {
     /// The caller's account, once its credential has been checked.
     pub tenant: OnceLock<Arc<Tenant>>,
     pub trace: Trace,
+    pub weight: Weight,
     via_proxy: bool,
     /// The first bytes of an HTTP/1 request, as they arrived.
     pub(super) raw_start: Vec<u8>,
@@ -87,6 +89,7 @@ impl Request {
             via_proxy,
             tenant: OnceLock::new(),
             trace: Trace::default(),
+            weight: Weight::default(),
             raw_start: Vec::new(),
         };
         request.secure =

@@ -222,7 +222,8 @@ impl Gateway {
         notice: Notice,
         text: String,
     ) -> Result<(), Failure> {
-        let mut publication = Publication::new(postern_engine::Content { body: text, ..Default::default() });
+        let mut publication =
+            Publication::new(postern_engine::Content { body: text.into(), ..Default::default() });
         (publication.head.notice, publication.head.at) = (notice, topic.cell().now().into());
         if topic.is_ordered() {
             publication.content.group = Some(to.id.to_string());

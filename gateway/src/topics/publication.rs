@@ -50,7 +50,7 @@ impl Publication {
     }
 
     pub fn body_for(&self, protocol: &str) -> &str {
-        self.variants.get(protocol).unwrap_or(&self.content.body)
+        self.variants.get(protocol).map_or(&self.content.body, String::as_str)
     }
 
     pub(super) fn for_outbox(&self, protocol: &str, ordered: bool) -> NewMessage {

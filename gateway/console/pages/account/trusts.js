@@ -12,6 +12,7 @@ export async function trustsSection(page) {
   const create = () =>
     formDialog("Trust an issuer", {
       label: "Create trust",
+      blame: "name",
       fields: [
         textField("name", "Name", { required: true, help: "The role that workloads ask for." }),
         textField("issuer", "Issuer", {

@@ -37,19 +37,20 @@ pub async fn send(call: &Call<'_>, target: QueueName<'_>, root: &Element) -> Res
             ))
             .into());
         }
+        let digests: Vec<_> = messages.iter().map(|message| digest(&message.content.body)).collect();
         let sent = call.send(&queue, &messages).await?;
-        let outcomes = merge_outcomes(checked, sent.into_iter().zip(&messages).map(Ok));
+        let outcomes = merge_outcomes(checked, sent.into_iter().zip(digests).map(Ok));
         let status = if outcomes.iter().all(|outcome| outcome.is_ok()) {
             StatusCode::CREATED
         } else {
             StatusCode::INTERNAL_SERVER_ERROR
         };
         Ok(one_or_many(status, *is_batch, &outcomes, |xml, outcome| match outcome {
-            Ok((sent, message)) => {
-                xml.value("MessageId", sent.id).text("MessageBodyMD5", &digest(&message.content.body));
+            Ok((sent, digest)) => {
+                xml.value("MessageId", sent.id).text("MessageBodyMD5", digest);
                 sent.receipt.as_ref().map(|receipt| xml.text("ReceiptHandle", receipt));
             }
-            Err(error) => _ = xml.text("ErrorCode", error.kind.1).text("ErrorMessage", &error.message),
+            Err(error) => _ = xml.text("ErrorCode", error.code.name).text("ErrorMessage", &error.message),
         }))
     })
     .await

@@ -5,7 +5,6 @@ use std::time::Duration;
 use base64::prelude::*;
 use bytes::Bytes;
 use http::header::{AUTHORIZATION, CONTENT_TYPE, DATE};
-use md5::{Digest, Md5};
 use postern_engine::{Content, Result, Subscription};
 use serde_json::{Map, Value};
 
@@ -41,7 +40,7 @@ fn fields(
         ("Subscriber", Some("x-mns-subscriber"), Some(to.subscriber.to_string())),
         ("SubscriptionName", Some("x-mns-subscription-name"), Some(to.name.clone())),
         ("MessageId", Some("x-mns-message-id"), Some(head.id.to_string())),
-        ("Message", None, Some(content.body.clone())),
+        ("Message", None, Some(content.body.to_string())),
         ("MessageMD5", None, Some(digest(&content.body))),
         ("MessageTag", Some("x-mns-message-tag"), head.tag.clone()),
         ("PublishTime", Some("x-mns-publish-time"), Some(head.at.as_millisecond().to_string())),
@@ -61,9 +60,9 @@ pub fn content(to: &Subscription, publication: &Publication) -> Content {
             object["PublishTime"] = publication.head.at.as_millisecond().into();
             Value::Object(object).to_string()
         }
-        _ => publication.content.body.clone(),
+        _ => publication.content.body.to_string(),
     };
-    Content { body, attributes: publication.content.attributes.clone(), ..Default::default() }
+    Content { body: body.into(), attributes: publication.content.attributes.clone(), ..Default::default() }
 }
 
 pub async fn request(
@@ -82,7 +81,7 @@ pub async fn request(
     let date = http_date(jiff::Timestamp::now().as_second());
     let mut request = http::Request::post(if has_path { url.into() } else { format!("{url}/notifications") })
         .header(CONTENT_TYPE, content_type)
-        .header(CONTENT_MD5, BASE64_STANDARD.encode(hex::encode(Md5::digest(&body))))
+        .header(CONTENT_MD5, BASE64_STANDARD.encode(hex::encode(body.md5())))
         .header(DATE, &date)
         .header(MNS.version_header, VERSION)
         .header(MNS.request_id_header, uuid::Uuid::new_v4().to_string())
@@ -95,7 +94,7 @@ pub async fn request(
             request = request.header(header, value.as_bytes());
         }
     }
-    let (mut head, body) = match request.body(Bytes::from(body)) {
+    let (mut head, body) = match request.body(Bytes::from(body.into_string())) {
         Ok(request) => request.into_parts(),
         unfit => return Ok(unfit),
     };

@@ -51,28 +51,28 @@ pub static SERVICE: Service = Service {
 };
 
 /// SNS's own name for an error of the checks that it shares with SQS.
-pub fn translate(kind: &'static errors::Kind, failure: Option<&Failure>) -> &'static errors::Kind {
+pub fn translate(kind: errors::Kind, failure: Option<&Failure>) -> errors::Kind {
     use errors::*;
     let pairs = [
-        (&INVALID_PARAMETER, &SNS_INVALID_PARAMETER),
-        (&INVALID_ATTRIBUTE_VALUE, &SNS_INVALID_PARAMETER),
-        (&OVER_LIMIT, &SNS_INVALID_PARAMETER),
-        (&MISSING_PARAMETER, &VALIDATION),
-        (&DENIED, &SNS_DENIED),
-        (&THROTTLED, &SNS_THROTTLED),
-        (&INTERNAL, &SNS_INTERNAL),
-        (&NO_SUCH_QUEUE, &SNS_NOT_FOUND),
-        (&NOT_FOUND, &SNS_NOT_FOUND),
-        (&EMPTY_BATCH, &SNS_EMPTY_BATCH),
-        (&TOO_MANY_ENTRIES, &SNS_TOO_MANY_ENTRIES),
-        (&REPEATED_ENTRY_ID, &SNS_REPEATED_ENTRY_ID),
-        (&INVALID_ENTRY_ID, &SNS_INVALID_ENTRY_ID),
+        (INVALID_PARAMETER, SNS_INVALID_PARAMETER),
+        (INVALID_ATTRIBUTE_VALUE, SNS_INVALID_PARAMETER),
+        (OVER_LIMIT, SNS_INVALID_PARAMETER),
+        (MISSING_PARAMETER, VALIDATION),
+        (DENIED, SNS_DENIED),
+        (THROTTLED, SNS_THROTTLED),
+        (INTERNAL, SNS_INTERNAL),
+        (NO_SUCH_QUEUE, SNS_NOT_FOUND),
+        (NOT_FOUND, SNS_NOT_FOUND),
+        (EMPTY_BATCH, SNS_EMPTY_BATCH),
+        (TOO_MANY_ENTRIES, SNS_TOO_MANY_ENTRIES),
+        (REPEATED_ENTRY_ID, SNS_REPEATED_ENTRY_ID),
+        (INVALID_ENTRY_ID, SNS_INVALID_ENTRY_ID),
     ];
     match failure {
-        Some(Failure::Engine(Error::TooMany(..))) => &SNS_TOPIC_LIMIT,
-        Some(Failure::Engine(Error::Limit(postern_engine::Kind::OUTBOX, _))) => &SNS_SUBSCRIPTION_LIMIT,
-        Some(Failure::OverQuota { .. }) => &OVER_LIMIT,
-        _ => pairs.iter().find(|(shared, _)| *shared == kind).map_or(kind, |(_, own)| own),
+        Some(Failure::Engine(Error::TooMany(..))) => SNS_TOPIC_LIMIT,
+        Some(Failure::Engine(Error::Limit(postern_engine::Kind::OUTBOX, _))) => SNS_SUBSCRIPTION_LIMIT,
+        Some(Failure::OverQuota { .. }) => OVER_LIMIT,
+        _ => pairs.iter().find(|(shared, _)| *shared == kind).map_or(kind, |(_, own)| *own),
     }
 }
 

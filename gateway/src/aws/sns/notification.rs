@@ -101,7 +101,7 @@ pub async fn content(
         true => (publication.body_for(protocol_of(to)).into(), publication.content.attributes.clone()),
         false => (envelope(gateway, topic, to, publication).await?, Vec::new()),
     };
-    Ok(Content { body, attributes, ..Default::default() })
+    Ok(Content { body: body.into(), attributes, ..Default::default() })
 }
 
 pub async fn request(
@@ -128,5 +128,5 @@ pub async fn request(
     if is_raw(to, publication) {
         request = request.header("x-amz-sns-rawdelivery", "true");
     }
-    Ok(request.body(content(gateway, topic, to, publication).await?.body.into()))
+    Ok(request.body(content(gateway, topic, to, publication).await?.body.into_string().into()))
 }

@@ -118,7 +118,7 @@ impl Publish {
             })
         };
         let mut content = Content {
-            body: self.message.clone(),
+            body: (&self.message).into(),
             attributes: self.message_attributes.iter().map(attribute).collect::<Result<_, _>>()?,
             sender: call.principal.public_id(),
             group: token("MessageGroupId", &self.message_group_id)?.map(String::from),
@@ -144,8 +144,12 @@ impl Publish {
         let mut publication = Publication::new(content);
         publication.head.subject.clone_from(&self.subject);
         self.read_structure(&mut publication)?;
-        let is_text =
-            publication.variants.values().chain([&publication.content.body]).all(|body| is_xml_text(body));
+        let is_text = publication
+            .variants
+            .values()
+            .map(String::as_str)
+            .chain([&*publication.content.body])
+            .all(is_xml_text);
         match is_text {
             true => Ok((publication, size)),
             false => Err(invalid("Message Reason: it holds a character that no queue can deliver")),
@@ -162,7 +166,8 @@ impl Publish {
             .map_err(|_| invalid("Message Structure - JSON message body failed to parse"))?;
         let body = |protocol: &str| bodies.get(protocol)?.as_str().map(String::from);
         publication.content.body = body("default")
-            .ok_or_else(|| invalid("Message Structure - No default entry in JSON message body"))?;
+            .ok_or_else(|| invalid("Message Structure - No default entry in JSON message body"))?
+            .into();
         publication.variants.extend(
             ["sqs", "http", "https"]
                 .into_iter()

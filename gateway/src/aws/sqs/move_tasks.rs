@@ -85,7 +85,7 @@ pub async fn list(call: &Call<'_>, input: Input) -> Result<Value> {
 fn describe(call: &Call, source_arn: &str, task: MoveTask) -> Value {
     let status = task.status.name().to_uppercase();
     let failure = match task.status {
-        MoveStatus::Failed(reason) => Some(reason.unwrap_or(errors::NO_SUCH_QUEUE.code.into())),
+        MoveStatus::Failed(reason) => Some(reason.unwrap_or(errors::NO_SUCH_QUEUE.name.into())),
         _ => None,
     };
     let mut entry = json!({

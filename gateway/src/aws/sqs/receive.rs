@@ -96,7 +96,7 @@ impl Receive {
                 .map(|attribute| (attribute.name.clone(), attribute.into()))
                 .collect(),
             body_digest: body_digest(&message.content.body),
-            body: message.content.body,
+            body: message.content.body.into_string(),
         }
     }
 

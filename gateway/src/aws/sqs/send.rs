@@ -112,13 +112,15 @@ async fn send(
 ) -> Result<Outcomes<Sent>> {
     let (valid, checked) = split_outcomes(checked);
     let (messages, system_digests): (Vec<_>, Vec<_>) = valid.into_iter().unzip();
+    // Before they are stored, so that no receiver needs to work them out again.
+    let digests: Vec<_> = messages.iter().map(|message| body_digest(&message.content.body)).collect();
     let sent = call.send(queue, &messages).await?;
     // A duplicate gets the digests of its own request, since SDKs compare them with what they sent.
-    let outputs = sent.into_iter().zip(&messages).zip(system_digests).map(
-        |((sent, message), system_attributes_digest)| {
+    let outputs = sent.into_iter().zip(&messages).zip(digests).zip(system_digests).map(
+        |(((sent, message), body_digest), system_attributes_digest)| {
             Ok(Sent {
                 id: sent.id,
-                body_digest: body_digest(&message.content.body),
+                body_digest,
                 attributes_digest: attributes_digest(&message.content.attributes),
                 system_attributes_digest,
                 sequence_number: sent.sequence.map(sequence_number),

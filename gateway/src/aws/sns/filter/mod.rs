@@ -167,7 +167,7 @@ mod tests {
     use crate::topics::Publication;
 
     fn matches(policy: &Value, body: &Value) -> bool {
-        let publication = Publication::new(Content { body: body.to_string(), ..Default::default() });
+        let publication = Publication::new(Content { body: body.to_string().into(), ..Default::default() });
         Filter::parse(&policy.to_string(), true).unwrap().unwrap().matches(&Facts::of(&publication))
     }
 
