@@ -9,6 +9,7 @@ pub mod control;
 mod database;
 mod error;
 mod health;
+pub mod heavy;
 mod keyring;
 mod metrics;
 mod notes;

@@ -85,7 +85,7 @@ def test_dead_letters_and_redrives(console, account):
     expect(console.rows("Dead letters")).to_have_count(3)
     assert jobs.counts()[0] == 1
     console.press("Redrive all")
-    for destination, reason in [("missing", "no queue of this name"), (dead.name, "another queue")]:
+    for destination, reason in [("missing", "no queue named missing"), (dead.name, "another queue")]:
         console.fill({"Destination": destination})
         console.press("Start redrive")
         console.refuses("Destination", reason)

@@ -18,6 +18,8 @@ const LINE_LIMIT: Size = Size { rows: 80_000, bytes: 192 << 20 };
 const LONGEST_WAIT: Duration = Duration::from_secs(2);
 /// And after this long, if a whole batch of its operations is waiting.
 const LONGEST_WAIT_IN_A_CROWD: Duration = Duration::from_millis(500);
+/// Operations above this size have lanes of their own.
+const BULK_BYTES: usize = 32 << 10;
 const RELIEF_AFTER: Duration = Duration::from_millis(50);
 
 #[derive(Clone, Copy, PartialEq)]
@@ -120,16 +122,23 @@ pub(crate) struct Backlog {
 }
 
 /// Held while a batch, or any part of it, is running.
-pub(super) struct Taken(#[expect(dead_code, reason = "only its count is read")] Arc<()>);
+pub(super) struct Taken {
+    pub lane: Lane,
+    _counted: Arc<()>,
+}
 
 impl Backlog {
     /// Queues a caller's operation, or fails it at once if too many are waiting. `woken` claims join the
     /// same batch where they can, so that one commit takes a message from its sender to a receiver.
     pub fn submit(&self, operation: Operation, woken: impl FnOnce() -> Vec<Claim>) {
         let (size, now) = (Size { rows: operation.rows(), bytes: operation.bytes() }, Instant::now());
-        let shared = self.line_for(&operation);
+        let account = operation.queue().owner.account;
+        // Senders that fill the bulk line must not shut out the consumers who would drain their queue.
+        let is_bulk = size.bytes > BULK_BYTES
+            || (operation.traffic() > BULK_BYTES && self.bulk.line.lock().has_room_for(account, now));
+        let shared = if is_bulk { &self.bulk } else { &self.small };
         let mut line = shared.line.lock();
-        if !line.has_room_for(operation.queue().owner.account, now) {
+        if !line.has_room_for(account, now) {
             drop(line);
             return operation.fail(Error::Overloaded);
         }
@@ -138,15 +147,11 @@ impl Backlog {
     }
 
     /// Queues operations that were accepted earlier, whatever the limits.
-    pub fn resubmit(&self, operations: impl IntoIterator<Item = Operation>) {
-        let mut operations = operations.into_iter().peekable();
-        if let Some(shared) = operations.peek().map(|first| self.line_for(first)) {
-            self.push_all(shared, shared.line.lock(), operations);
+    pub fn resubmit(&self, operations: impl IntoIterator<Item = Operation, IntoIter: ExactSizeIterator>) {
+        let operations = operations.into_iter();
+        if operations.len() > 0 {
+            self.push_all(&self.small, self.small.line.lock(), operations);
         }
-    }
-
-    fn line_for(&self, operation: &Operation) -> &SharedLine {
-        if operation.is_bulky() { &self.bulk } else { &self.small }
     }
 
     fn push_all(
@@ -174,7 +179,7 @@ impl Backlog {
                 let mut line = shared.line.lock();
                 let batch = line.take_batch();
                 if !batch.is_empty() {
-                    return (batch, Taken(self.running.clone()));
+                    return (batch, Taken { lane, _counted: self.running.clone() });
                 }
             }
             if lane != Lane::Relief {

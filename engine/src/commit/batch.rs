@@ -6,6 +6,7 @@ use std::sync::Arc;
 use postgres_types::FromSqlOwned;
 use tokio_postgres::Row;
 
+use super::backlog::Lane;
 use super::logs::Logs;
 use super::rows::*;
 use super::{Claim, ClaimReply, Operation, Write};
@@ -15,11 +16,11 @@ use crate::queue::{Honour, Queue, Scan};
 use crate::{Cell, Result, Time};
 
 /// Larger payloads are left for their receivers to fetch, so that they do not hold up small ones.
-const INLINE_BYTES: usize = 8 << 10;
-/// A bulky batch returns up to this much in all, and for one message. Beyond that, copying a payload through
+pub(super) const INLINE_BYTES: usize = 8 << 10;
+/// A batch in a bulk lane returns up to this much in all, and for one message. Beyond that, copying a payload through
 /// the batch's routines costs more than another call.
 const BULK_INLINE_BYTES: usize = 8 << 20;
-const LARGEST_INLINE: usize = 128 << 10;
+pub(super) const LARGEST_INLINE: usize = 128 << 10;
 
 pub(super) struct Batch {
     pub writes: Vec<Write>,
@@ -27,7 +28,6 @@ pub(super) struct Batch {
     /// The versions that the batch assumes.
     queues: Vec<QueueRef>,
     now: Time,
-    is_bulky: bool,
 }
 
 /// All of one queue's claims, merged: `SKIP LOCKED` does not skip a transaction's own locks.
@@ -84,7 +84,6 @@ impl Batch {
         queues.dedup();
 
         cell.metrics.batch_rows.observe(operations.iter().map(Operation::rows).sum::<usize>() as f64);
-        let is_bulky = operations.iter().any(Operation::is_bulky);
         let mut writes = Vec::with_capacity(operations.len());
         let mut by_queue: BTreeMap<(i64, QueueRef), Vec<Claim>> = BTreeMap::new();
         for operation in operations {
@@ -105,7 +104,6 @@ impl Batch {
             claims,
             queues,
             now: cell.clock.now(),
-            is_bulky,
         })
     }
 
@@ -118,12 +116,12 @@ impl Batch {
         self.writes.into_iter().map(Operation::Write).chain(claims).collect()
     }
 
-    pub async fn execute(&self, session: &mut Session) -> Result<Reply> {
+    pub async fn execute(&self, session: &mut Session, lane: Lane) -> Result<Reply> {
         let sends: Vec<&SendRow> =
             self.writes.iter().flat_map(Write::parts).flat_map(|write| &write.sends).collect();
         let any_keyed = sends.iter().any(|send| send.deduplication_key.is_some());
         let (slots, logs) = (Slots::lay_out(&self.claims, self.now), Logs::lay_out(&self.writes));
-        let share = if self.is_bulky { BULK_INLINE_BYTES / slots.hide_for.len().max(1) } else { 0 };
+        let share = if lane == Lane::Bulk { BULK_INLINE_BYTES / slots.hide_for.len().max(1) } else { 0 };
         let row = session
             .one(
                 sql!("select * from routines.batch_run($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17)"),

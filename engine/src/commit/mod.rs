@@ -54,7 +54,8 @@ pub(crate) fn start_lanes(cell: &Arc<Cell>) {
 async fn run(cell: Arc<Cell>, connections: Connections, mut operations: Vec<Operation>, taken: Arc<Taken>) {
     while let Some(batch) = Batch::plan(operations, &cell) {
         let started = Instant::now();
-        let reply = async { batch.execute(&mut connections.database.session().await?).await }.await;
+        let reply =
+            async { batch.execute(&mut connections.database.session().await?, taken.lane).await }.await;
         cell.metrics.batch_seconds.observe(started.elapsed().as_secs_f64());
         let reply = match reply {
             Ok(reply) => reply,
@@ -89,7 +90,7 @@ fn refuse_stale(cell: &Cell, batch: Batch, stale: &[QueueRef]) -> Vec<Operation>
 /// Runs one operation as the end of a transaction that the caller has begun.
 pub(crate) async fn run_alone(cell: Arc<Cell>, mut transaction: Session, operation: Operation) {
     let Some(batch) = Batch::plan(vec![operation], &cell) else { return };
-    let committed = match batch.execute(&mut transaction).await {
+    let committed = match batch.execute(&mut transaction, Lane::Main).await {
         Ok(reply) if !reply.stale_queues().is_empty() => {
             return drop(refuse_stale(&cell, batch, &reply.stale_queues()));
         }

@@ -6,12 +6,10 @@ use tokio::sync::oneshot;
 use tokio::time::Instant;
 use uuid::Uuid;
 
+use super::batch::{INLINE_BYTES, LARGEST_INLINE};
 use super::rows::{ChangeRow, KeyHolder, MoveRow, Payload, SendRow, Verdict};
 use crate::queue::{Claimed, Honour, Lease, Queue};
 use crate::{Error, Feed, Result, Time};
-
-/// Operations above this size have lanes of their own.
-const BULK_BYTES: usize = 32 << 10;
 
 pub(crate) enum Operation {
     Write(Write),
@@ -125,16 +123,17 @@ impl Operation {
         }
     }
 
-    /// What the database will have to write, read or delete for it, as far as can be told.
+    /// What the database will have to write, return or delete of large payloads, as far as can be told.
     pub fn traffic(&self) -> usize {
-        match self {
-            Self::Write(write) => self.bytes() + write.queue.expected_bytes(write.settles.len()),
-            Self::Claim(claim) => claim.queue.expected_bytes(claim.wanted),
+        match (self, self.queue().state.message_bytes()) {
+            (_, ..=INLINE_BYTES) => self.bytes(),
+            (Self::Write(write), each) => {
+                let is_delete = |settle: &&Settle| settle.change.is_none() && settle.destination.is_none();
+                self.bytes() + each * write.settles.iter().filter(is_delete).count()
+            }
+            (Self::Claim(claim), each @ ..=LARGEST_INLINE) => each * claim.wanted,
+            (Self::Claim(_), _) => 0,
         }
-    }
-
-    pub fn is_bulky(&self) -> bool {
-        self.traffic() > BULK_BYTES
     }
 
     /// What it holds in memory.

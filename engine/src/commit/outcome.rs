@@ -20,9 +20,7 @@ const CHUNK_BYTES: usize = 2000;
 impl Batch {
     pub fn distribute(self, mut output: Output, cell: &Arc<Cell>) {
         cell.clock.observe(output.claimed_at);
-        let chunks: usize =
-            output.verdicts.iter().map(|bytes| 1 + *bytes.max(&0) as usize / CHUNK_BYTES).sum();
-        cell.dead_messages.fetch_add(output.messages.len() + chunks, Relaxed);
+        cell.dead_messages.fetch_add(output.messages.len() + output.verdicts.len(), Relaxed);
         cell.dead_groups.fetch_add(output.wakes.len(), Relaxed);
         let mut news =
             News { cell, claimed_at: output.claimed_at, drained: HashSet::new(), appended: HashMap::new() };
@@ -176,6 +174,8 @@ impl News<'_> {
             if let Some(destination) = &destination {
                 destination.state.record(1, stored_bytes, 0);
                 self.announce_messages(destination.store_id, [(band, at)].into_iter());
+            } else {
+                self.cell.dead_messages.fetch_add(stored_bytes as usize / CHUNK_BYTES, Relaxed);
             }
         }
         _ = reply.map(|reply| reply.send(Ok(Written { at, holders, verdicts })));

@@ -59,6 +59,7 @@ impl Cell {
             self.forget(queue);
             return Err(Error::Stale);
         };
+        crate::heavy::bear(super::receive::stored_bytes(&found)).await;
         self.decode_without_receipts(queue, found)
     }
 

@@ -106,8 +106,7 @@ mod tests {
 
     #[test]
     fn the_stored_form_stays_readable() {
-        let mut stored =
-            *b"\0\x02hi\x01\x01n\x06String\x01v\x02me\x01\x01g\0\x01\x01k\x01p0123456789abcdef";
+        let mut stored = *b"\0\x02hi\x01\x01n\x06String\x01v\x02me\x01\x01g\0\x01\x01k\x01p0123456789abcdef";
         let content = Content::decode(&keyring(), AccountId(1), &mut stored).unwrap();
         assert_eq!((&*content.body, &*content.sender, content.group.as_deref()), ("hi", "me", Some("g")));
         assert_eq!(&content.body.md5(), b"0123456789abcdef");

@@ -21,7 +21,6 @@ mod state;
 
 use std::any::Any;
 use std::collections::BTreeMap;
-use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock, Weak};
 use std::time::Duration;
 
@@ -43,8 +42,8 @@ pub(crate) use receipt::Lease;
 pub use receipt::fuzz_receipt;
 pub(crate) use receive::Claimed;
 pub use receive::{Message, Receive};
-pub use send::{NewMessage, Sent};
-pub use settings::{Backoff, DeadLetter, Ordering, Settings};
+pub use send::{LONGEST_DELAY_SECONDS, NewMessage, Sent};
+pub use settings::{Backoff, DeadLetter, Lacking, Ordering, Settings};
 pub use settle::{Change, Changed, Honour, Refusal};
 pub(crate) use state::{QueueState, Scan, ScanResult};
 
@@ -114,11 +113,6 @@ impl Queue {
         let members =
             self.members.get_or_try_init(|| async { Ok::<_, crate::Error>(Box::new(read.await?) as Box<_>) });
         Ok(members.await?.downcast_ref().expect("one type is read"))
-    }
-
-    /// About how much this many of its messages hold, to judge by the last that were received.
-    pub fn expected_bytes(&self, messages: usize) -> usize {
-        messages * self.state.message_bytes.load(Relaxed)
     }
 
     /// Messages retained from this time or before have expired.

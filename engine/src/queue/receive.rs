@@ -17,7 +17,7 @@ use crate::commit::{ChangeRow, Claim, ClaimReply, Leased, MoveRow, Operation, Se
 use crate::database::schema::sql;
 use crate::keyring::Unreadable;
 use crate::time::nanos;
-use crate::{Cell, Error, Result, Time};
+use crate::{Cell, Error, Result, Time, heavy};
 
 /// How often a waiting receive looks again while the queue is at its limit of messages in flight.
 const FULL_QUEUE_POLL: Duration = Duration::from_millis(200);
@@ -73,6 +73,10 @@ impl Leased {
     pub(super) fn to_lease(&self) -> Lease {
         Lease { id: self.id, version: self.lease, band: self.band, group_key: self.group_key }
     }
+}
+
+pub(super) fn stored_bytes(messages: &[Leased]) -> usize {
+    messages.iter().flat_map(|message| &message.payload).map(Vec::len).sum()
 }
 
 /// Leased messages that nobody has taken yet. Dropping them releases them.
@@ -166,15 +170,15 @@ impl Cell {
                 Box::pin(self.move_dead_letters(&mut claimed)).await?;
             }
             self.fetch_large_payloads(queue, &mut claimed.messages).await?;
-            let bytes: usize =
-                claimed.messages.iter().flat_map(|message| &message.payload).map(Vec::len).sum();
-            let each = bytes / claimed.messages.len().max(1);
-            queue.state.message_bytes.store(each.max(queue.expected_bytes(1) / 2), Relaxed);
+            let bytes = stored_bytes(&claimed.messages);
+            queue.state.note_message_bytes(bytes / claimed.messages.len().max(1));
+            heavy::bear(bytes).await;
             let messages = self.decode(queue, &mut claimed.messages)?;
             if !messages.is_empty() || Instant::now() > give_up {
                 return Ok(messages);
             }
         }
+        queue.state.note_message_bytes(0);
         Ok(Vec::new())
     }
 

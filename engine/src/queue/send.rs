@@ -9,6 +9,7 @@ use crate::commit::{Operation, Payload, SendRow, Write, Written, answered};
 use crate::time::nanos;
 use crate::{Cell, Error, Result, Time};
 
+pub const LONGEST_DELAY_SECONDS: u32 = 40 * 86_400;
 /// A longer delay does not use up the message's retention.
 const SHORT_DELAY: Duration = Duration::from_secs(900);
 /// Stands for a message that never expires, and keeps every sum of times within 64 bits.

@@ -1,4 +1,7 @@
 use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+
+use super::Content;
 
 use utoipa::ToSchema;
 
@@ -71,4 +74,27 @@ pub struct DeadLetter {
     /// A queue of the same account and region.
     pub queue: String,
     pub max_receives: u32,
+}
+
+#[derive(Clone, Copy)]
+pub enum Lacking {
+    Group,
+    DeduplicationId,
+}
+
+impl Ordering {
+    pub fn check(self, has_group: bool, has_deduplication_id: bool) -> Result<(), Lacking> {
+        match (has_group, has_deduplication_id || self.deduplicate_by_content) {
+            (false, _) => Err(Lacking::Group),
+            (_, false) => Err(Lacking::DeduplicationId),
+            _ => Ok(()),
+        }
+    }
+
+    /// Checks a message, and derives its deduplication id from its body if it has none.
+    pub fn complete(self, content: &mut Content) -> Result<(), Lacking> {
+        self.check(content.group.is_some(), content.deduplication_id.is_some())?;
+        content.deduplication_id.get_or_insert_with(|| hex::encode(Sha256::digest(&*content.body)));
+        Ok(())
+    }
 }

@@ -7,7 +7,7 @@
 //! Announcements lower it, and probes, which scan from the very start, correct it.
 
 use std::collections::{BTreeMap, HashMap};
-use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
@@ -34,7 +34,7 @@ pub(crate) struct QueueState {
     /// For a stream, the groups that this gateway has received from, by their stores.
     followers: Mutex<HashMap<i64, Weak<QueueState>>>,
     /// The size of the messages that were lately received. It rises at once, and falls by halves.
-    pub(super) message_bytes: AtomicUsize,
+    message_bytes: AtomicUsize,
     /// Tells the watcher that `due` has moved closer.
     pub(super) due_changed: Notify,
     /// When the messages in flight were last counted and found to be at the limit, for how long to believe it.
@@ -123,6 +123,14 @@ impl QueueState {
             self.due_changed.notify_one();
         }
         inner.unpark(ready as usize)
+    }
+
+    pub fn message_bytes(&self) -> usize {
+        self.message_bytes.load(Relaxed)
+    }
+
+    pub(super) fn note_message_bytes(&self, each: usize) {
+        self.message_bytes.store(each.max(self.message_bytes() / 2), Relaxed);
     }
 
     pub fn unpark(&self, messages: usize) -> Vec<Claim> {

@@ -3,7 +3,10 @@
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
-use postern_engine::{Attribute, Content, Message, MessageState, NewMessage, Priority, Queue, Time};
+use postern_engine::{
+    Attribute, Content, LONGEST_DELAY_SECONDS, Lacking, Message, MessageState, NewMessage, Priority, Queue,
+    Time,
+};
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
@@ -11,13 +14,12 @@ use uuid::Uuid;
 
 use super::problem::{Problem, Result};
 use super::queue_settings::check_range;
-use crate::aws::{attribute_from_text, id_by_content, is_token};
+use crate::aws::{attribute_from_text, is_token};
 use crate::call::seconds;
 use crate::xml::is_xml_text;
 
 /// The most that any protocol can send.
 const MOST_ATTRIBUTES: usize = 100;
-const LONGEST_DELAY: u32 = 40 * 86_400;
 
 #[derive(Serialize, Deserialize, ToSchema)]
 #[serde(untagged, expecting = "an attribute must be text, or an object with a type and a value")]
@@ -115,31 +117,28 @@ impl Draft {
     pub fn read(&self, queue: &Queue, sender: String) -> Result<NewMessage> {
         let refuse = |field, reason: &str| Err(Problem::in_field(field, reason));
         let ordering = queue.settings.ordering;
-        let by_content =
-            || ordering.filter(|rules| rules.deduplicate_by_content).map(|_| id_by_content(&self.body));
-        let content = Content {
+        let mut content = Content {
             body: (&self.body).into(),
             attributes: read_attributes(&self.attributes)?,
             sender,
             group: self.group.clone(),
-            deduplication_id: self
-                .deduplication_id
-                .clone()
-                .or(ordering.and(self.id.clone()))
-                .or_else(by_content),
+            deduplication_id: self.deduplication_id.clone().or(ordering.and(self.id.clone())),
             properties: self.properties.clone(),
         };
         let priority = self.priority.map_or(Some(Priority::default()), |level| Priority::new(level.into()));
-        check_range("delay_seconds", self.delay_seconds, 0..=LONGEST_DELAY)?;
+        check_range("delay_seconds", self.delay_seconds, 0..=LONGEST_DELAY_SECONDS)?;
         let due = self.visible_at.filter(|_| self.state == Some(MessageState::Delayed) && ordering.is_none());
-        let until_due = due.map(|due| Time::from(due).since(queue.cell().now()).min(seconds(LONGEST_DELAY)));
+        let until_due =
+            due.map(|due| Time::from(due).since(queue.cell().now()).min(seconds(LONGEST_DELAY_SECONDS)));
         let delay = self.delay_seconds.map(seconds).or(until_due);
 
         check_content(queue, &content)?;
-        for (field, value) in [("group", &content.group), ("deduplication_id", &content.deduplication_id)] {
-            if ordering.is_some() && value.is_none() {
-                return refuse(field, "a FIFO queue needs it");
+        match ordering.map(|rules| rules.complete(&mut content)) {
+            Some(Err(Lacking::Group)) => return refuse("group", "a FIFO queue needs it"),
+            Some(Err(Lacking::DeduplicationId)) => {
+                return refuse("deduplication_id", "a FIFO queue needs it");
             }
+            _ => {}
         }
         match priority {
             None => refuse("priority", "it must be from 1 to 16"),

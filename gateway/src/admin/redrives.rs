@@ -163,7 +163,7 @@ async fn redrive_one(
 async fn find_destination(call: &Call<'_>, name: &str) -> Result<Arc<Queue>> {
     match on_queue(call, Action::StartMessageMoveTask, name, |queue| async { Ok(queue) }).await {
         Err(Fault::Common(Failure::Engine(Error::Missing(_)))) => {
-            Err(Problem::in_field("destination", "there is no queue of this name"))
+            Err(Problem::in_field("destination", format!("there is no queue named {name}")))
         }
         found => found,
     }

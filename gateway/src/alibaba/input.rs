@@ -55,6 +55,12 @@ pub fn number(
 
 pub fn batch<'a>(root: &'a Element, item: &'a str) -> Result<Vec<&'a Element>> {
     let entries: Vec<_> = root.all(item).collect();
-    number(&format!("the count of {item}"), Some(&entries.len().to_string()), 1..=LARGEST_BATCH)?;
-    Ok(entries)
+    match (1..=LARGEST_BATCH as usize).contains(&entries.len()) {
+        true => Ok(entries),
+        false => Err(invalid(format!("The count of {item} should be between 1 and {LARGEST_BATCH}.")).into()),
+    }
+}
+
+pub fn receipts(root: &Element) -> Result<Vec<&str>> {
+    Ok(batch(root, "ReceiptHandle")?.iter().map(|entry| entry.text.trim()).collect())
 }

@@ -8,7 +8,7 @@ use postern_engine::{
 };
 
 use super::error::{self as errors, AlibabaError, Result, invalid, malformed};
-use super::input::{Input, batch, number};
+use super::input::{Input, LARGEST_BATCH, number, receipts};
 use super::{ROCKETMQ, digest};
 use crate::call::{Call, ReceiveOptions, seconds};
 use crate::failure::{Failure, Fault};
@@ -66,8 +66,8 @@ async fn publish(call: &Call<'_>, stream: &str, input: Input<'_>) -> Result<Resp
     call.on_queue(Action::Append, call.own(Kind::STREAM, stream), |stream| async move {
         let field = |name| message.field(name).map(Option::unwrap_or_default).map_err(malformed);
         let entry = read_entry(call, field("MessageBody")?, field("MessageTag")?, field("Properties")?)?;
-        let (body_digest, bytes) = (digest(&entry.content.body), entry.content.metered_size());
-        let sent = call.within_quotas(&stream, 1, bytes, call.home().append(&stream, entry)).await?;
+        let body_digest = digest(&entry.content.body);
+        let sent = call.append(&stream, entry).await?;
         Ok(ROCKETMQ.reply(StatusCode::CREATED, "Message", |xml| {
             xml.value("MessageId", sent.id).text("MessageBodyMD5", &body_digest);
             sent.receipt.as_ref().map(|receipt| xml.text("ReceiptHandle", receipt));
@@ -123,7 +123,7 @@ async fn receive(
     input: Input<'_>,
 ) -> Result<Response> {
     let options = ReceiveOptions {
-        max_messages: input.number("numOfMessages", 1..=16)?.unwrap_or(1) as usize,
+        max_messages: input.number("numOfMessages", 1..=LARGEST_BATCH)?.unwrap_or(1) as usize,
         hide_for: seconds(from.settings.visibility_seconds),
         wait: seconds(input.number("waitseconds", 0..=30)?.unwrap_or(0)),
         tags,
@@ -186,7 +186,7 @@ async fn check_back(call: &Call<'_>, stream: &str, group: &str, input: Input<'_>
 
 async fn acknowledge(call: &Call<'_>, group: &str, input: Input<'_>) -> Result<Response> {
     let root = input.element("ReceiptHandles")?;
-    let receipts: &Vec<_> = &batch(&root, "ReceiptHandle")?.iter().map(|entry| entry.text.trim()).collect();
+    let receipts = &receipts(&root)?;
     call.on_queue(Action::Acknowledge, call.own(Kind::GROUP, group), |group| async move {
         Ok(errors::settled(&ROCKETMQ, receipts, call.home().delete(&group, receipts, Honour::Held).await?))
     })

@@ -11,6 +11,7 @@ use crate::aws::error::{self as errors, AwsError};
 use crate::xml::is_xml_text;
 
 /// The one system attribute that a sender may set, and the property that holds it.
+pub const LONGEST_TRACE_HEADER: usize = 4096;
 pub const TRACE_HEADER: &str = "AWSTraceHeader";
 const MOST_ATTRIBUTES: usize = 10;
 
@@ -126,6 +127,18 @@ pub fn attributes_digest(attributes: &[Attribute]) -> Option<String> {
         }
     }
     (!attributes.is_empty()).then(|| hex::encode(digest.finalize()))
+}
+
+/// Twenty digits, as at AWS, so that they sort as text too.
+pub fn sequence_number(sequence: i64) -> String {
+    format!("1{sequence:019}")
+}
+
+pub fn trace_header(call: &crate::call::Call) -> Option<String> {
+    call.request
+        .header("x-amzn-trace-id")
+        .filter(|trace| trace.len() <= LONGEST_TRACE_HEADER)
+        .map(String::from)
 }
 
 #[cfg(test)]

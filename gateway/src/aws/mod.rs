@@ -1,5 +1,6 @@
 //! Amazon's protocols: SQS, SNS, and as much of STS as its clients need.
 
+mod attribute;
 mod batch;
 mod error;
 mod json;
@@ -17,9 +18,7 @@ use http::Method;
 pub use message_attributes::attribute_from_text;
 pub use parameter::{is_plain_name, is_token};
 pub use sigv4::{SigningKeys, fuzz_signature};
-pub use sqs::{
-    ORDERED_SUFFIX, check_dead_letter_target, drop_contradicted_notes, id_by_content, is_queue_name,
-};
+pub use sqs::{ORDERED_SUFFIX, check_dead_letter_target, drop_contradicted_notes, is_queue_name};
 
 use self::error::{self as errors, Result};
 use self::sigv4::Signature;

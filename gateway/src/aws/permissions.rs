@@ -4,9 +4,9 @@ use postern_engine::{AccountId, Kind, Queue};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::attribute::{document, invalid_value, set_note};
 use super::error::{self as errors, AwsError, Result};
 use super::parameter::{invalid, is_plain_name, missing, required};
-use super::sqs::{document, invalid_value, set_note};
 use crate::call::Call;
 use crate::identity::policy::{Policy, PolicyError, one_or_many};
 use crate::identity::{Action, POLICY_NOTE, QueueName, service_of};

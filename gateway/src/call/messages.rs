@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use postern_engine::{
-    Change, Changed, Content, Error, Honour, Message, NewMessage, Queue, Receive, Refusal, Sent,
+    Change, Changed, Content, Error, Honour, Message, NewEntry, NewMessage, Queue, Receive, Refusal, Sent,
 };
 
 use super::Call;
@@ -40,6 +40,10 @@ impl Call<'_> {
     pub async fn send(&self, queue: &Arc<Queue>, messages: &[NewMessage]) -> Result<Vec<Sent>, Failure> {
         let bytes = messages.iter().map(|message| message.content.metered_size()).sum();
         self.within_quotas(queue, messages.len(), bytes, queue.cell().send(queue, messages)).await
+    }
+
+    pub async fn append(&self, stream: &Arc<Queue>, entry: NewEntry) -> Result<Sent, Failure> {
+        self.within_quotas(stream, 1, entry.content.metered_size(), stream.cell().append(stream, entry)).await
     }
 
     /// A body that differs from the stored one is as good as a send: it needs that permission, and its
@@ -104,7 +108,6 @@ impl Call<'_> {
             attempt_id: options.attempt_id,
             tags: options.tags,
         };
-        self.request.weight.expect(queue.expected_bytes(options.max_messages));
         let receive = site.cell.receive(queue, &request);
         let messages = if options.wait.is_zero() {
             receive.await?

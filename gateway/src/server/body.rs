@@ -7,7 +7,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use http_body_util::BodyExt;
 use hyper::body::{Body as _, Incoming};
-use postern_engine::Error;
+use postern_engine::{Error, heavy};
 use tokio::time::{Instant, timeout_at};
 
 use super::Response;
@@ -109,7 +109,7 @@ impl Body {
         self.expected() > HARD_CAP
     }
 
-    pub(super) fn expected(&self) -> usize {
+    fn expected(&self) -> usize {
         self.received.saturating_add(self.incoming.size_hint().lower().try_into().unwrap_or(usize::MAX))
     }
 
@@ -126,11 +126,14 @@ impl Body {
             }
             if gathered.is_empty() && self.incoming.is_end_stream() && self.received <= limit {
                 loaded.bytes = chunk;
-                return Ok(loaded);
+                break;
             }
             gathered.extend_from_slice(&chunk);
         }
-        loaded.bytes = gathered.into();
+        if !gathered.is_empty() {
+            loaded.bytes = gathered.into();
+        }
+        heavy::bear(loaded.bytes.len()).await;
         Ok(loaded)
     }
 

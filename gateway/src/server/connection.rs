@@ -2,12 +2,14 @@
 
 use std::convert::Infallible;
 use std::net::SocketAddr;
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioExecutor, TokioIo};
 use hyper_util::server::conn::auto::Builder;
+use postern_engine::heavy;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
 use tokio::time::{sleep, timeout};
@@ -62,10 +64,9 @@ impl Listener {
                 let mut request =
                     Request::new(head, peer.ip(), this.tls.is_some(), this.region.clone(), proxies);
                 request.raw_start = raw_start;
-                let (request, body) = (Arc::new(request), Body::new(body));
-                request.weight.expect(body.expected());
-                let work = std::pin::pin!(dispatch::handle(&this.gateway, &this.admin, &request, body));
-                let response = request.weight.carry(work).await;
+                let request = Arc::new(request);
+                let work = pin!(dispatch::handle(&this.gateway, &this.admin, &request, Body::new(body)));
+                let response = heavy::carry(work).await;
                 let account = request
                     .tenant
                     .get()
@@ -76,7 +77,7 @@ impl Listener {
         let mut builder = Builder::new(TokioExecutor::new());
         builder.http1().max_buf_size(LARGEST_HEAD).header_read_timeout(None);
         builder.http2().max_concurrent_streams(MOST_STREAMS).max_header_list_size(LARGEST_HEAD as u32);
-        let mut connection = std::pin::pin!(builder.serve_connection(io, service));
+        let mut connection = pin!(builder.serve_connection(io, service));
 
         // In a task of its own, so that its timers are not polled whenever the connection is.
         let draining = self.gateway.draining.clone();

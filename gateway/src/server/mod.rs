@@ -3,7 +3,6 @@
 mod body;
 mod connection;
 mod dispatch;
-mod heavy;
 mod request;
 mod spelling;
 mod tls;

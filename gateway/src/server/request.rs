@@ -13,7 +13,6 @@ use jiff::Timestamp;
 use jiff::fmt::rfc2822;
 use uuid::Uuid;
 
-use super::heavy::Weight;
 use crate::identity::Tenant;
 use crate::metrics::Trace;
 
@@ -51,7 +50,6 @@ pub struct Request {
     /// The caller's account, once its credential has been checked.
     pub tenant: OnceLock<Arc<Tenant>>,
     pub trace: Trace,
-    pub weight: Weight,
     via_proxy: bool,
     /// The first bytes of an HTTP/1 request, as they arrived.
     pub(super) raw_start: Vec<u8>,
@@ -89,7 +87,6 @@ impl Request {
             via_proxy,
             tenant: OnceLock::new(),
             trace: Trace::default(),
-            weight: Weight::default(),
             raw_start: Vec::new(),
         };
         request.secure =

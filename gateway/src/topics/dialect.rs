@@ -13,6 +13,9 @@ use crate::gateway::Gateway;
 /// Set if the queue's own account subscribed it, with the right to send to it. It then needs no policy.
 pub const APPROVED_NOTE: &str = "approved";
 
+/// Set if only its parties may end it, and not whoever has its link.
+pub const PROTECTED_NOTE: &str = "sns.ConfirmationWasAuthenticated";
+
 /// The address at which the subscriber reached Postern. A publisher's `Host` must not decide where links lead.
 pub const BASE_URL_NOTE: &str = "base_url";
 

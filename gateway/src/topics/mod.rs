@@ -9,7 +9,7 @@ mod relay;
 mod routes;
 mod signer;
 
-pub use dialect::{APPROVED_NOTE, BASE_URL_NOTE, Dialect, Retry, base_url};
+pub use dialect::{APPROVED_NOTE, BASE_URL_NOTE, Dialect, PROTECTED_NOTE, Retry, base_url};
 pub use fan_out::subscription_terms;
 pub use publication::{Notice, Publication};
 pub use push::{check_url, without_password};

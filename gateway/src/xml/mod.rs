@@ -4,7 +4,11 @@ mod read;
 
 use std::fmt::{Display, Write};
 
+use memchr::{memchr, memchr3};
+use quick_xml::escape::partial_escape;
 pub use read::Element;
+
+const PIECE_BYTES: usize = 512;
 
 /// What XML 1.0 can carry, which is also what a message may hold.
 pub fn is_xml_char(c: char) -> bool {
@@ -12,10 +16,12 @@ pub fn is_xml_char(c: char) -> bool {
 }
 
 pub fn is_xml_text(text: &str) -> bool {
-    // Most text is plain ASCII, which this pass settles many bytes at a time.
+    // Most text has no byte that starts a forbidden character, which this pass settles many bytes at a time.
+    let is_harmless =
+        |byte: u8| ((byte >= b' ') & (byte != 0xEF)) | (byte == b'\n') | (byte == b'\r') | (byte == b'\t');
     text.as_bytes()
         .chunks(64)
-        .all(|chunk| chunk.iter().fold(true, |plain, byte| plain & (b' '..0xEF).contains(byte)))
+        .all(|chunk| chunk.iter().fold(true, |harmless, byte| harmless & is_harmless(*byte)))
         || text.chars().all(is_xml_char)
 }
 
@@ -49,11 +55,22 @@ impl Xml {
     /// Messages are checked on their way in, so only text echoed in an error can need replacing.
     pub fn text(&mut self, name: &str, text: &str) -> &mut Self {
         self.element(name, |xml| match is_xml_text(text) {
-            true => xml.0.push_str(&quick_xml::escape::partial_escape(text)),
-            false => xml
-                .0
-                .push_str(&quick_xml::escape::partial_escape(text.replace(|c| !is_xml_char(c), "\u{FFFD}"))),
+            true => xml.escape(text),
+            false => xml.escape(&text.replace(|c| !is_xml_char(c), "\u{FFFD}")),
         })
+    }
+
+    /// The library reads a byte at a time, so it is given only the pieces that need it.
+    fn escape(&mut self, mut rest: &str) {
+        self.0.reserve(rest.len() + PIECE_BYTES);
+        while !rest.is_empty() {
+            let piece;
+            (piece, rest) = rest.split_at(rest.floor_char_boundary(PIECE_BYTES));
+            match memchr3(b'<', b'>', b'&', piece.as_bytes()).or(memchr(b'\r', piece.as_bytes())) {
+                Some(_) => self.0.push_str(&partial_escape(piece)),
+                None => self.0.push_str(piece),
+            }
+        }
     }
 
     /// As [`Self::text`], but an empty value holds an empty comment: Alibaba's Python SDK fails on an
@@ -70,7 +87,21 @@ impl Xml {
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+
     use super::*;
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn the_quick_passes_change_nothing(text in r"([aé😀]{0,600}[<>&\r\n\x00\u{FFFD}\u{FFFE}]){0,4}") {
+            prop_assert_eq!(is_xml_text(&text), text.chars().all(is_xml_char));
+            let mut xml = Xml(String::new());
+            xml.escape(&text);
+            prop_assert_eq!(xml.0, partial_escape(&text));
+        }
+    }
 
     #[test]
     fn text_stays_text() {

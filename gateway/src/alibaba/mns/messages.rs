@@ -5,7 +5,7 @@ use postern_engine::{Change, Honour, Message, NewMessage, Priority, Queue};
 
 use super::{properties, reply};
 use crate::alibaba::error::{self as errors, AlibabaError, Result, invalid, malformed, refused};
-use crate::alibaba::input::{Input, LARGEST_BATCH, batch, number};
+use crate::alibaba::input::{Input, LARGEST_BATCH, batch, number, receipts};
 use crate::alibaba::{MNS, digest};
 use crate::call::{Call, ReceiveOptions, merge_outcomes, seconds, split_outcomes};
 use crate::identity::{Action, QueueName};
@@ -139,7 +139,7 @@ fn receipt<'a>(input: Input<'a>) -> Result<&'a str> {
 pub async fn delete(call: &Call<'_>, target: QueueName<'_>, input: Input<'_>) -> Result<Response> {
     let (root, is_batch) = (input.element("ReceiptHandles")?, !input.body.is_empty());
     let receipts = &match is_batch {
-        true => batch(&root, "ReceiptHandle")?.iter().map(|entry| entry.text.trim()).collect(),
+        true => receipts(&root)?,
         false => vec![receipt(input)?],
     };
     if receipts.contains(&"") {

@@ -13,7 +13,9 @@ use crate::alibaba::input::Input;
 use crate::call::Call;
 use crate::identity::Action;
 use crate::server::{Response, no_content};
-use crate::topics::{APPROVED_NOTE, BASE_URL_NOTE, check_url, subscription_terms, without_password};
+use crate::topics::{
+    APPROVED_NOTE, BASE_URL_NOTE, PROTECTED_NOTE, check_url, subscription_terms, without_password,
+};
 use crate::xml::Element;
 
 /// As it was given: SDKs make up the region and account in a queue's endpoint.
@@ -88,7 +90,7 @@ pub async fn subscribe(call: &Call<'_>, topic: &str, name: &str, input: Input<'_
         given.iter().filter_map(|(key, value)| Some(((*key).into(), (*value)?.into()))).collect();
     // The last keeps SNS's unsigned Unsubscribe away from it.
     notes.extend(
-        [(APPROVED_NOTE, ""), (BASE_URL_NOTE, &*call.base_url()), (crate::aws::sns::PROTECTED, "true")]
+        [(APPROVED_NOTE, ""), (BASE_URL_NOTE, &*call.base_url()), (PROTECTED_NOTE, "true")]
             .map(|(key, value)| (key.into(), value.into())),
     );
     _ = call.request.trace.action.set(Action::Subscribe.name());

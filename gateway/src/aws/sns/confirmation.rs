@@ -12,11 +12,11 @@ use serde_json::{Value, json};
 use uuid::Uuid;
 
 use super::address::{Arn, arns};
-use super::subscription_attributes::{PROTECTED, denied};
+use super::subscription_attributes::denied;
 use super::{TOPIC, invalid};
+use crate::aws::attribute::boolean;
 use crate::aws::error::{self as errors, Result};
 use crate::aws::parameter::required;
-use crate::aws::sqs::boolean;
 use crate::aws::wire::{self, Wire};
 use crate::call::{Call, until_current};
 use crate::failure::Failure;
@@ -24,6 +24,7 @@ use crate::gateway::Gateway;
 use crate::identity::Action;
 use crate::server::Response;
 use crate::topics::Notice;
+use crate::topics::PROTECTED_NOTE;
 
 pub const UNSIGNED_ACTIONS: [&str; 2] = ["ConfirmSubscription", "Unsubscribe"];
 const TOKEN_SECONDS: i64 = 2 * 86_400;
@@ -77,9 +78,9 @@ async fn confirm(gateway: &Gateway, caller: Option<AccountId>, arn: Arn<'_>, inp
         let (topic, mut subscription) = arn.find(gateway, id).await?;
         let is_new = subscription.state != SubscriptionState::Confirmed;
         if let Some(caller) =
-            caller.filter(|_| protect == Some(true) && !subscription.terms.notes.contains_key(PROTECTED))
+            caller.filter(|_| protect == Some(true) && !subscription.terms.notes.contains_key(PROTECTED_NOTE))
         {
-            subscription.terms.notes.insert(PROTECTED.into(), "true".into());
+            subscription.terms.notes.insert(PROTECTED_NOTE.into(), "true".into());
             subscription.subscriber = caller;
         } else if !is_new {
             return Ok(subscription);
@@ -103,7 +104,7 @@ async fn unsubscribe(gateway: &Gateway, caller: Option<AccountId>, arn: Arn<'_>)
         match subscription.state {
             SubscriptionState::Cancelled => return Ok(()),
             SubscriptionState::Pending => return Err(invalid("SubscriptionArn Reason: Cannot unsubscribe a subscription that is pending confirmation").into()),
-            _ if !is_party && subscription.terms.notes.contains_key(PROTECTED) => return Err(denied(Action::Unsubscribe).into()),
+            _ if !is_party && subscription.terms.notes.contains_key(PROTECTED_NOTE) => return Err(denied(Action::Unsubscribe).into()),
             _ if caller == Some(subscription.subscriber) || (is_party && matches!(subscription.terms.target, Target::Queue(_))) => {
                 return Ok(topic.cell().remove_subscription(&topic, subscription.id).await?);
             }

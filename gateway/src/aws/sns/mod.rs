@@ -16,7 +16,7 @@ pub use confirmation::{UNSIGNED_ACTIONS, serve_unsigned};
 pub use filter::Filter;
 use postern_engine::{Error, Kind};
 pub use publish::{DEFAULT_LARGEST, complete_ordering};
-pub use subscription_attributes::{FILTER, PROTECTED, RAW, filter_of, filters_body};
+pub use subscription_attributes::{FILTER, RAW, filter_of, filters_body};
 pub use subscriptions::subscribe;
 
 use super::error::{self as errors, Result};

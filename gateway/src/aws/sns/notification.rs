@@ -8,7 +8,7 @@ use serde_json::{Map, Value, json};
 use super::address::{arns, protocol_of};
 use super::topic_attributes::SIGNATURE_VERSION;
 use super::{RAW, delivery_policy};
-use crate::aws::sqs::sequence_number;
+use crate::aws::message_attributes::sequence_number;
 use crate::gateway::Gateway;
 use crate::topics::{Hash, Notice, Publication, base_url};
 

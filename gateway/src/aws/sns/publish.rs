@@ -1,4 +1,4 @@
-use postern_engine::{Content, Queue};
+use postern_engine::{Content, Lacking, Queue};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use uuid::Uuid;
@@ -8,8 +8,8 @@ use super::invalid;
 use crate::aws::batch::{self, Batch, BatchOutput};
 use crate::aws::error::{self as errors, AwsError, Result};
 use crate::aws::message_attributes::{AttributeValues, TRACE_HEADER, read_attribute};
+use crate::aws::message_attributes::{sequence_number, trace_header};
 use crate::aws::parameter::{missing, token};
-use crate::aws::sqs::{id_by_content, sequence_number, trace_header};
 use crate::call::Call;
 use crate::identity::Action;
 use crate::topics::Publication;
@@ -86,18 +86,20 @@ pub async fn publish_batch(call: &Call<'_>, input: Batch<Publish>) -> Result<Bat
 /// Checks the group and the deduplication id against the topic's type, and derives the id if need be. The
 /// error names the parameter as SNS does.
 pub fn complete_ordering(topic: &Queue, content: &mut Content) -> Result<(), &'static str> {
-    match (topic.settings.ordering, &content.group, &content.deduplication_id) {
-        (None, _, Some(_)) => Err("MessageDeduplicationId Reason: it is for FIFO topics only"),
-        (Some(_), None, _) => Err("The MessageGroupId parameter is required for FIFO topics"),
-        (Some(rules), _, None) if rules.deduplicate_by_content => {
-            content.deduplication_id = Some(id_by_content(&content.body));
+    let Some(rules) = topic.settings.ordering else {
+        let is_needless = content.deduplication_id.is_some();
+        return if is_needless {
+            Err("MessageDeduplicationId Reason: it is for FIFO topics only")
+        } else {
             Ok(())
+        };
+    };
+    rules.complete(content).map_err(|lacking| match lacking {
+        Lacking::Group => "The MessageGroupId parameter is required for FIFO topics",
+        Lacking::DeduplicationId => {
+            "The topic should either have ContentBasedDeduplication enabled or MessageDeduplicationId provided explicitly"
         }
-        (Some(_), _, None) => Err(
-            "The topic should either have ContentBasedDeduplication enabled or MessageDeduplicationId provided explicitly",
-        ),
-        _ => Ok(()),
-    }
+    })
 }
 
 impl Publish {

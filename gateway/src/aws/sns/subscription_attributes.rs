@@ -9,9 +9,9 @@ use serde_json::{Value, json};
 use super::address::{Arn, arns, endpoint_of, protocol_of, queue_address};
 use super::topic_attributes::{NOTE_PREFIX, with_notes};
 use super::{Filter, TOPIC, delivery_policy, invalid};
+use crate::aws::attribute::{Attributes, boolean, document, set_note};
 use crate::aws::error::{self as errors, AwsError, Result};
 use crate::aws::parameter::required;
-use crate::aws::sqs::{Attributes, boolean, document, set_note};
 use crate::call::{Call, until_current};
 use crate::failure::Failure;
 use crate::identity::{Action, QueueName};
@@ -21,8 +21,6 @@ use crate::xml::is_xml_text;
 pub const FILTER: &str = "sns.FilterPolicy";
 const FILTER_SCOPE: &str = "sns.FilterPolicyScope";
 pub const RAW: &str = "sns.RawMessageDelivery";
-/// Set if only its subscriber and its topic's owner may end it.
-pub const PROTECTED: &str = "sns.ConfirmationWasAuthenticated";
 
 pub fn filters_body(terms: &Terms) -> bool {
     terms.notes.contains_key(FILTER_SCOPE)

@@ -6,16 +6,16 @@ use serde_json::{Value, json};
 use uuid::Uuid;
 
 use super::address::{arns, endpoint_of, protocol_of, queue_address, topic_named};
-use super::subscription_attributes::{PROTECTED, apply};
+use super::subscription_attributes::apply;
 use super::topics::PAGE;
 use super::{confirmation, invalid};
 use crate::aws::ORDERED_SUFFIX;
+use crate::aws::attribute::{Attributes, boolean};
 use crate::aws::error::{AwsError, Result};
 use crate::aws::parameter::{page_token, read_page_token, required};
-use crate::aws::sqs::{Attributes, boolean};
 use crate::call::Call;
 use crate::identity::{Action, QueueName};
-use crate::topics::{APPROVED_NOTE, BASE_URL_NOTE, check_url, subscription_terms};
+use crate::topics::{APPROVED_NOTE, BASE_URL_NOTE, PROTECTED_NOTE, check_url, subscription_terms};
 
 #[derive(Deserialize)]
 #[serde(rename_all = "PascalCase")]
@@ -84,7 +84,7 @@ pub async fn subscribe(
         && queue.account == caller
     {
         state = SubscriptionState::Confirmed;
-        notes.insert(PROTECTED.into(), "true".into());
+        notes.insert(PROTECTED_NOTE.into(), "true".into());
         if approve {
             call.authorize(Action::SendMessage, Some(call.own(Kind::QUEUE, &queue.name)), None)?;
             notes.insert(APPROVED_NOTE.into(), String::new());

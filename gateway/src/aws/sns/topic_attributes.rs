@@ -6,10 +6,10 @@ use serde_json::{Value, json};
 
 use super::address::{topic_arn, topic_named};
 use super::{TOPIC, delivery_policy, invalid};
+use crate::aws::attribute::{Attributes, boolean, set_note};
 use crate::aws::error::{AwsError, Result};
 use crate::aws::parameter::required;
 use crate::aws::permissions;
-use crate::aws::sqs::{Attributes, boolean, set_note};
 use crate::call::Call;
 use crate::identity::{Action, POLICY_NOTE};
 use crate::xml::is_xml_text;

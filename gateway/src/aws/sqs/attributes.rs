@@ -1,17 +1,15 @@
 //! Queue attributes, to and from the engine's settings.
 
-use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 
 use postern_engine::{Counts, Queue, Settings};
 
 use super::{address, redrive};
+use crate::aws::attribute::{Attributes, boolean, invalid_value, set_note};
 use crate::aws::error::{self as errors, AwsError};
 use crate::aws::permissions;
 use crate::call::Call;
 use crate::identity::POLICY_NOTE;
-
-pub type Attributes = BTreeMap<String, String>;
 
 const KMS_KEY: &str = "sqs.KmsMasterKeyId";
 const KMS_REUSE: &str = "sqs.KmsDataKeyReusePeriodSeconds";
@@ -25,11 +23,6 @@ pub const COUNTS: [&str; 3] = [
 
 pub fn unknown(name: &str) -> AwsError {
     errors::INVALID_ATTRIBUTE_NAME.error(format!("Unknown Attribute {name:.100}."))
-}
-
-pub fn invalid_value(name: &str, reason: impl std::fmt::Display) -> AwsError {
-    errors::INVALID_ATTRIBUTE_VALUE
-        .error(format!("Invalid value for the parameter {name}. Reason: {reason}."))
 }
 
 /// Every attribute that SQS knows, with its value if this queue has one.
@@ -170,38 +163,4 @@ pub fn drop_contradicted_notes(settings: &mut Settings) {
     if !settings.ordering.is_some_and(|rules| rules.deduplicate_per_group) {
         settings.notes.remove(THROUGHPUT_LIMIT);
     }
-}
-
-pub fn boolean(name: &str, value: &str) -> Result<bool, AwsError> {
-    value.to_ascii_lowercase().parse().map_err(|_| invalid_value(name, "it must be true or false"))
-}
-
-pub fn set_note(notes: &mut BTreeMap<String, String>, key: &str, value: Option<String>) {
-    match value {
-        Some(value) => _ = notes.insert(key.into(), value),
-        None => _ = notes.remove(key),
-    }
-}
-
-/// An attribute whose value is JSON. Empty text removes such an attribute.
-pub fn document(
-    name: &str,
-    text: &str,
-) -> Result<Option<serde_json::Map<String, serde_json::Value>>, AwsError> {
-    const LARGEST: usize = 64 << 10;
-    if text.len() > LARGEST {
-        return Err(invalid_value(name, format!("it is larger than {LARGEST} bytes")));
-    }
-    let parse = |text| {
-        let document = serde_json::from_str(text)
-            .map_err(|error| invalid_value(name, format!("it is not a JSON object: {error:.200}")))?;
-        // Escapes can spell characters that a reply in XML could not give back.
-        let is_text = crate::xml::is_xml_text(&serde_json::json!(document).to_string());
-        if is_text {
-            Ok(document)
-        } else {
-            Err(invalid_value(name, "it holds a character that is not allowed"))
-        }
-    };
-    Some(text).filter(|text| !text.is_empty()).map(parse).transpose()
 }

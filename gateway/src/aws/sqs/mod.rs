@@ -11,10 +11,8 @@ mod settle;
 mod tags;
 
 pub use address::{ORDERED_SUFFIX, is_queue_name};
-pub use attributes::{Attributes, boolean, document, drop_contradicted_notes, invalid_value, set_note};
+pub use attributes::drop_contradicted_notes;
 pub use redrive::check_target as check_dead_letter_target;
-pub use send::{id_by_content, sequence_number, trace_header};
-pub use tags::check as check_tags;
 
 use super::error::Result;
 use super::query::Member;

@@ -7,8 +7,8 @@ use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use super::address::{self, NAME_PATTERN, ORDERED_SUFFIX, is_queue_name};
-use super::attributes::{self, Attributes};
-use super::{redrive, tags};
+use super::{attributes, redrive};
+use crate::aws::attribute::{Attributes, boolean, check_tags};
 use crate::aws::error::{self as errors, Result};
 use crate::aws::json::Integer;
 use crate::aws::parameter::{self, invalid};
@@ -38,14 +38,13 @@ pub async fn create_queue(call: &Call<'_>, input: CreateQueue) -> Result<Value> 
     let name = input.queue_name.as_deref().ok_or_else(|| parameter::missing("QueueName"))?;
     let (attributes, tags) = (input.attributes.unwrap_or_default(), input.tags.unwrap_or_default());
     let ordered =
-        attributes.get("FifoQueue").map(|value| attributes::boolean("FifoQueue", value)).transpose()?
-            == Some(true);
+        attributes.get("FifoQueue").map(|value| boolean("FifoQueue", value)).transpose()? == Some(true);
     if !is_queue_name(name) || name.ends_with(ORDERED_SUFFIX) != ordered {
         let rule = "a name is 1 to 80 letters, digits, hyphens and underscores, and ends in .fifo exactly when FifoQueue is true";
         return Err(invalid("QueueName", rule).into());
     }
     call.authorize(Action::CreateQueue, Some(call.own_queue(name)), None)?;
-    tags::check(&tags)?;
+    check_tags(&tags)?;
     let defaults = Settings { ordering: ordered.then(Ordering::default), ..Default::default() };
     let settings = attributes::apply(call, defaults, &attributes)?;
     redrive::check_target(call, Action::CreateQueue, name, &settings, redrive::refuse).await?;

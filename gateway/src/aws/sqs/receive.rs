@@ -5,10 +5,11 @@ use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use super::address;
-use super::send::sequence_number;
 use crate::aws::error::Result;
 use crate::aws::json::Integer;
-use crate::aws::message_attributes::{AttributeValues, TRACE_HEADER, attributes_digest, body_digest};
+use crate::aws::message_attributes::{
+    AttributeValues, TRACE_HEADER, attributes_digest, body_digest, sequence_number,
+};
 use crate::aws::parameter::{self, LONGEST_VISIBILITY};
 use crate::call::{Call, ReceiveOptions, seconds};
 use crate::failure::Failure;

@@ -4,7 +4,8 @@ use postern_engine::{DeadLetter, Error, Kind, Queue, Settings};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{address, attributes};
+use super::address;
+use crate::aws::attribute::document;
 use crate::aws::error::AwsError;
 use crate::aws::parameter::invalid;
 use crate::call::Call;
@@ -15,7 +16,7 @@ pub const ALLOW_POLICY_NOTE: &str = "sqs.RedriveAllowPolicy";
 
 pub fn read_policy(call: &Call, text: &str) -> Result<Option<DeadLetter>, AwsError> {
     let refuse = |reason| invalid("RedrivePolicy", reason);
-    let Some(policy) = attributes::document("RedrivePolicy", text)? else { return Ok(None) };
+    let Some(policy) = document("RedrivePolicy", text)? else { return Ok(None) };
     let (Some(Value::String(arn)), Some(count), 2) =
         (policy.get("deadLetterTargetArn"), policy.get("maxReceiveCount"), policy.len())
     else {
@@ -56,7 +57,7 @@ enum Permission {
 /// Returns the text to store.
 pub fn read_allow_policy(text: &str) -> Result<Option<String>, AwsError> {
     let refuse = |reason: &str| invalid("RedriveAllowPolicy", format!("{reason:.200}"));
-    let Some(mut document) = attributes::document("RedriveAllowPolicy", text)? else { return Ok(None) };
+    let Some(mut document) = document("RedriveAllowPolicy", text)? else { return Ok(None) };
     document.retain(|_, value| !value.is_null());
     let policy = AllowPolicy::deserialize(&document).map_err(|error| refuse(&error.to_string()))?;
     let sources = policy.source_queue_arns.unwrap_or_default();

@@ -1,8 +1,7 @@
 use std::sync::Arc;
 
-use postern_engine::{Content, NewMessage, Priority, Queue};
+use postern_engine::{Content, LONGEST_DELAY_SECONDS, Lacking, NewMessage, Priority, Queue};
 use serde::{Deserialize, Serialize};
-use sha2::{Digest, Sha256};
 use uuid::Uuid;
 
 use super::address;
@@ -10,7 +9,8 @@ use crate::aws::batch::{self, Batch, BatchOutput, Outcomes};
 use crate::aws::error::{self as errors, AwsError, Result};
 use crate::aws::json::Integer;
 use crate::aws::message_attributes::{
-    AttributeValues, TRACE_HEADER, attributes_digest, body_digest, read_attributes,
+    AttributeValues, LONGEST_TRACE_HEADER, TRACE_HEADER, attributes_digest, body_digest, read_attributes,
+    sequence_number, trace_header,
 };
 use crate::aws::parameter::{self, invalid};
 use crate::call::{Call, merge_outcomes, seconds, split_outcomes};
@@ -18,8 +18,6 @@ use crate::identity::Action;
 use crate::xml::is_xml_text;
 
 const LARGEST_BATCH: usize = 1 << 20;
-const LONGEST_TRACE_HEADER: usize = 4096;
-const LONGEST_OWN_DELAY: u32 = 40 * 86_400;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "PascalCase")]
@@ -52,22 +50,6 @@ pub struct Sent {
     system_attributes_digest: Option<String>,
     #[serde(rename = "SequenceNumber", skip_serializing_if = "Option::is_none")]
     sequence_number: Option<String>,
-}
-
-/// Twenty digits, as at AWS, so that they sort as text too.
-pub fn sequence_number(sequence: i64) -> String {
-    format!("1{sequence:019}")
-}
-
-pub fn trace_header(call: &Call) -> Option<String> {
-    call.request
-        .header("x-amzn-trace-id")
-        .filter(|trace| trace.len() <= LONGEST_TRACE_HEADER)
-        .map(String::from)
-}
-
-pub fn id_by_content(body: &str) -> String {
-    hex::encode(Sha256::digest(body))
 }
 
 pub async fn send_message(call: &Call<'_>, input: Send) -> Result<Sent> {
@@ -130,14 +112,19 @@ async fn send(
     Ok(merge_outcomes(checked, outputs))
 }
 
+fn lacks(lacking: Lacking) -> AwsError {
+    match lacking {
+        Lacking::Group => parameter::missing("MessageGroupId"),
+        Lacking::DeduplicationId => errors::INVALID_PARAMETER.error(
+            "The queue should either have ContentBasedDeduplication enabled or MessageDeduplicationId provided explicitly.",
+        ),
+    }
+}
+
 impl Send {
     fn check_ordering(&self, queue: &Queue) -> Result<(), AwsError> {
-        match queue.settings.ordering {
-            Some(_) if self.message_group_id.is_none() => Err(parameter::missing("MessageGroupId")),
-            Some(rules) if self.message_deduplication_id.is_none() && !rules.deduplicate_by_content => Err(errors::INVALID_PARAMETER
-                .error("The queue should either have ContentBasedDeduplication enabled or MessageDeduplicationId provided explicitly.")),
-            _ => Ok(()),
-        }
+        let (has_group, has_id) = (self.message_group_id.is_some(), self.message_deduplication_id.is_some());
+        queue.settings.ordering.map_or(Ok(()), |rules| rules.check(has_group, has_id).map_err(lacks))
     }
 
     fn read(&self, call: &Call, queue: &Queue) -> Result<Checked, AwsError> {
@@ -164,12 +151,12 @@ impl Send {
         }
 
         let mut message = NewMessage { content, ..Default::default() };
-        if queue.is_ordered() {
+        if let Some(rules) = queue.settings.ordering {
             if delay.is_some_and(|delay| delay > 0) {
                 return Err(invalid("DelaySeconds", "a FIFO queue has no delay for single messages"));
             }
-            message.content.deduplication_id =
-                Some(deduplication_id.map_or_else(|| id_by_content(body), String::from));
+            message.content.deduplication_id = deduplication_id.map(String::from);
+            rules.complete(&mut message.content).map_err(lacks)?;
         } else if deduplication_id.is_some() {
             return Err(invalid(
                 "MessageDeduplicationId",
@@ -230,7 +217,7 @@ fn apply_reserved_attributes(message: &mut NewMessage, ordered: bool) -> Result<
                 return Err(refuse("cannot be used with DelaySeconds"));
             }
             "delay_seconds" => {
-                let delay = text.parse().ok().filter(|delay| *delay <= LONGEST_OWN_DELAY);
+                let delay = text.parse().ok().filter(|delay| *delay <= LONGEST_DELAY_SECONDS);
                 message.delay = Some(seconds(
                     delay.ok_or_else(|| refuse("must be a whole number from 0 to 3456000 (40 days)"))?,
                 ));
