@@ -107,7 +107,8 @@ def test_an_export_imports_as_it_was(cli, account, scratch):
     source.send("x" * (1 << 20))
     source.send("later", DelaySeconds=900)
     source.fill(1100)
-    cli("export", source.name, scratch / "all.jsonl")
+    said = cli("export", source.name, scratch / "all.jsonl").stderr
+    assert said == f"Exported {len((scratch / 'all.jsonl').read_bytes().splitlines())} messages.\n"
     assert "cannot create" in cli("export", source.name, scratch / "all.jsonl", check=False).stderr
     assert cli.json("import", target.name, scratch / "all.jsonl") == {"imported": 1103}
     assert target.counts() == source.counts() == (1102, 0, 1)

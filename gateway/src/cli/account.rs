@@ -30,6 +30,9 @@ pub enum Command {
         name: String,
         #[arg(long, default_value = "7d", value_parser = parse_seconds)]
         grace: u64,
+        /// Do not ask first
+        #[arg(long)]
+        yes: bool,
     },
     /// End a suspension
     Resume { name: String },
@@ -105,7 +108,15 @@ impl Command {
                 };
                 account["quotas"].take()
             }
-            Self::Suspend { name, grace } => {
+            Self::Suspend { name, grace, yes } => {
+                let period = humantime::format_duration(std::time::Duration::from_secs(grace));
+                confirm(
+                    &format!(
+                        "Unless {name} is resumed within {period}, all its queues and messages are deleted."
+                    ),
+                    &name,
+                    yes,
+                )?;
                 client
                     .send(Method::POST, &["accounts", &name, "suspend"], json!({ "grace_seconds": grace }))
                     .await?

@@ -82,7 +82,8 @@ impl Output {
     pub fn record(self, value: &Value) -> Result<()> {
         match value.as_object().filter(|_| !self.json) {
             Some(fields) => {
-                print_rows(fields.iter().map(|(name, value)| vec![printable(name), field(name, value)]))
+                let shown = fields.iter().filter(|(name, _)| *name != "sparkline");
+                print_rows(shown.map(|(name, value)| vec![printable(name), field(name, value)]))
             }
             None => self.say(value, &cell(value)),
         }

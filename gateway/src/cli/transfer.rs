@@ -43,8 +43,14 @@ pub async fn export(api: &Regional<'_>, name: &str, file: Option<&Path>) -> Resu
     })
     .await
     .context("the export is incomplete")?;
+    let total = bar.position();
     bar.finish_and_clear();
-    Ok(lines.flush()?)
+    lines.flush()?;
+    Ok(writeln!(io::stderr(), "Exported {}.", counted(total))?)
+}
+
+fn counted(messages: u64) -> String {
+    format!("{messages} message{}", if messages == 1 { "" } else { "s" })
 }
 
 /// Reads the file twice: the gateway checks every message before any is sent.
@@ -74,7 +80,7 @@ pub async fn import(api: &Regional<'_>, name: &str, file: Option<&Path>, output:
         total = bar.position();
         bar.finish_and_clear();
     }
-    output.say(&json!({ "imported": total }), &format!("Imported {total} messages."))
+    output.say(&json!({ "imported": total }), &format!("Imported {}.", counted(total)))
 }
 
 /// A pipe is copied to a temporary file first.
