@@ -80,38 +80,37 @@ end $$;
 -- Returns a verdict for each entry: as from settle_find, or -3 for a change past its limit.
 create function settle_all(settles settle[], now bigint) returns integer[] language plpgsql as $$
 declare
-    verdicts integer[];
-    doomed tid[];
-    deleted integer;
-    any_updates boolean;
+    verdicts integer[] := array_fill(-1, array[cardinality(settles)]);
+    doomed tid[] := '{}';
+    last_doomed tid := '(0,0)';
+    any_updates boolean := false;
     hit record;
     s record;
 begin
     -- Every lock is taken here, in key order.
-    select array_agg(coalesce(m.verdict, -1) order by n), array_agg(m.tid) filter (where deletes and m.verdict >= 0),
-           bool_or(not deletes)
-    into verdicts, doomed, any_updates
-    from (
-        select store_id, id, lease, must_be_hidden, cutoff, ordinality::integer as n,
-               change is null and move is null as deletes
-        from unnest(settles) with ordinality
-        order by store_id, id
-    ) r
-    left join lateral settle_find(r.store_id, r.id, r.lease, r.must_be_hidden, r.cutoff, now) m on true;
-
-    if doomed is not null then
-        delete from message where ctid = any (doomed);
-        get diagnostics deleted = row_count;
-    end if;
-    -- Of two deletes of one message, the second finds it gone.
-    if deleted < cardinality(doomed) then
-        select array_agg(case when deletes and earlier > 0 then -1 else verdict end order by n) into verdicts
+    for hit in
+        select r.n, r.deletes, m.tid, m.verdict
         from (
-            select n, verdict, deletes, count(*) filter (where deletes and verdict >= 0) over (
-                       partition by store_id, id order by n rows unbounded preceding exclude current row) as earlier
-            from (select store_id, id, ordinality as n, verdicts[ordinality] as verdict, change is null and move is null as deletes
-                  from unnest(settles) with ordinality) r
-        ) r;
+            select store_id, id, lease, must_be_hidden, cutoff, ordinality::integer as n,
+                   change is null and move is null as deletes
+            from unnest(settles) with ordinality
+            order by store_id, id
+        ) r
+        cross join lateral settle_find(r.store_id, r.id, r.lease, r.must_be_hidden, r.cutoff, now) m
+    loop
+        if not hit.deletes then
+            any_updates := true;
+        elsif hit.tid <> last_doomed then
+            verdicts[hit.n] := hit.verdict;
+            if hit.verdict >= 0 then
+                doomed := doomed || hit.tid;
+                last_doomed := hit.tid;
+            end if;
+        end if;
+    end loop;
+
+    if cardinality(doomed) > 0 then
+        delete from message where ctid = any (doomed);
     end if;
 
     -- One at a time and in the order given: two may name one message, and moves keep a group's order.
@@ -120,8 +119,9 @@ begin
             select * from unnest(settles) with ordinality where not (change is null and move is null)
         loop
             select m.* into hit from settle_find(s.store_id, s.id, s.lease, s.must_be_hidden, s.cutoff, now) m;
-            verdicts[s.ordinality] := coalesce(hit.verdict, -1);
-            continue when verdicts[s.ordinality] < 0;
+            continue when not found;
+            verdicts[s.ordinality] := hit.verdict;
+            continue when hit.verdict < 0;
             if (s.move).store_id is not null then
                 perform settle_move(hit.tid, s.move, now);
             elsif now + (s.change).hide_for - hit.received_at > (s.change).hide_limit then

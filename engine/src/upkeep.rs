@@ -21,6 +21,8 @@ pub(crate) const SHORT_REST: u32 = 9;
 const LONG_REST: u32 = 50;
 /// Time that would be spent on a dead row sooner or later, and so calls for no rest.
 const VACUUM_PER_ROW: Duration = Duration::from_micros(2);
+/// Each vacuum opens a connection, and has the lanes plan their statements again.
+const VACUUM_PAUSE: Duration = Duration::from_secs(2);
 const VACUUM_DEADLINE: Duration = Duration::from_secs(60);
 
 #[derive(Debug, ToSql)]
@@ -79,12 +81,12 @@ pub(crate) async fn keep_at<F: Future<Output = Result<Option<u32>>>>(
 /// that is freed sooner is used again while it is still in memory.
 async fn keep_vacuumed(cell: Arc<Cell>, table: &str, dead_rows: fn(&Cell) -> &AtomicUsize, threshold: usize) {
     loop {
-        sleep(IDLE_PAUSE).await;
+        sleep(VACUUM_PAUSE).await;
         if dead_rows(&cell).load(Relaxed) >= threshold {
             let (dead, started) = (dead_rows(&cell).swap(0, Relaxed), Instant::now());
             cell.logged("vacuum", cell.vacuum(table).await);
             let wasted = started.elapsed().saturating_sub(VACUUM_PER_ROW.mul_f64(dead as f64));
-            sleep((wasted * LONG_REST).saturating_sub(IDLE_PAUSE)).await;
+            sleep((wasted * LONG_REST).saturating_sub(VACUUM_PAUSE)).await;
         }
     }
 }

@@ -10,7 +10,7 @@ use crate::{Cell, Result, Time};
 
 /// Beyond this many, a count comes from running totals and may lag.
 const EXACT_UP_TO: i64 = 10_000;
-const ROUGHLY_BEYOND: i64 = 100;
+const ROUGHLY_BEYOND: i64 = 10;
 
 #[derive(Clone, Copy, Debug, Default, serde::Serialize, utoipa::ToSchema)]
 pub struct Counts {

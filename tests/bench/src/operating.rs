@@ -10,30 +10,46 @@ use crate::cases::{PLAIN, ROUNDS};
 use crate::load::{Load, Spec};
 use crate::server::Server;
 
-/// What the console's pages ask for. `{}` is the deepest queue.
-const PAGES: [(&str, &str); 6] = [
-    ("List", "/queues?limit=50&sparklines=true"),
-    ("Search", "/queues?limit=50&sparklines=true&search=x9"),
-    ("Queue", "/queues/{}"),
-    ("Charts", "/queues/{}/history"),
-    ("Browse", "/queues/{}/messages"),
-    ("Usage", "/standing /_/api/usage?account=dev"),
+/// What each of the console's pages asks for when it loads, after its session. `{}` is the deepest queue.
+const PAGES: [(&str, &[&str]); 5] = [
+    ("List", &[LIST]),
+    ("Search", &["/queues?limit=25&sparklines=true&search=x9"]),
+    ("Queue", &[QUEUE, CHARTS]),
+    ("Browse", &[QUEUE, "/queues/{}/messages"]),
+    ("Usage", &["/standing", "/_/api/usage?account=dev"]),
 ];
+const LIST: &str = "/queues?limit=25&sparklines=true";
+const QUEUE: &str = "/queues/{}";
+const CHARTS: &str = "/queues/{}/history";
+
+/// Filling the queues leaves each to be sampled and surveyed, and autovacuum with work for its next minute.
+async fn settle(server: &Server) -> Result<()> {
+    let database = server.database().await?;
+    let busy =
+        "select count(*) from store where discarded_at is null and (sample_due_at is not null or added > 0)";
+    for _ in 0..120 {
+        tokio::time::sleep(Duration::from_millis(500)).await;
+        if database.query_one_scalar::<i64, _>(busy, &[]).await? == 0 {
+            break;
+        }
+    }
+    Ok(database.batch_execute("vacuum analyze").await?)
+}
 
 pub async fn pages(server: &Server, scale: f64) -> Result<String> {
     let (mut admin, mut columns) = (Admin::open(server).await?, Vec::new());
     for (queues, backlog) in [(0.0, 0.0), (1.0, 0.0), (1e4 * scale, 1e6 * scale)] {
         let spec = Spec { queues: queues as usize, backlog: backlog as usize, connections: 10, ..PLAIN };
         let (load, mut times) = (Load::prepare(server, spec).await?, Vec::new());
-        // As autovacuum would within a minute.
-        server.database().await?.batch_execute("vacuum analyze queue").await?;
+        settle(server).await?;
         for (_, paths) in PAGES {
-            let (queue, mut time) = (load.queues.first(), 0.0);
-            for path in paths.split(' ').filter(|path| queue.is_some() || !path.contains("{}")) {
-                let path = path.replace("{}", queue.map_or("", |name| name));
-                time += admin.median_milliseconds("GET", &path, Value::Null).await?;
+            let (queue, mut time) = (load.queues.first().map_or("", |name| name), None);
+            let is_possible = !queue.is_empty() || !paths.contains(&QUEUE);
+            for path in ["/_/api/session"].iter().chain(paths).filter(|_| is_possible) {
+                *time.get_or_insert(0.0) +=
+                    admin.median_milliseconds("GET", &path.replace("{}", queue), Value::Null).await?;
             }
-            times.push((time > 0.0).then_some(time));
+            times.push(time);
         }
         let mut runs = [Duration::ZERO; 11];
         for run in &mut runs {
@@ -63,7 +79,7 @@ pub async fn watched(server: &Server, duration: Duration) -> Result<String> {
         let round = duration / ROUNDS;
         alone.run(round, None).await?;
         let watch = async {
-            for path in ["/_/metrics", PAGES[0].1, PAGES[2].1, PAGES[3].1] {
+            for path in ["/_/metrics", LIST, QUEUE, CHARTS] {
                 admin.call("GET", &path.replace("{}", &queue), Value::Null).await?;
             }
             Ok(())
