@@ -66,8 +66,12 @@ begin
                hidden.more as more_hidden, least(visible.oldest_at, hidden.oldest_at) as oldest_at,
                (select s from stream_position s where s.store_id = p.store_id) as position
         from unnest(probes) with ordinality p,
-             inspect_range(p.store_id, p.bands, p.cutoff, 0, now, ready_cap, now) visible,
-             inspect_range(p.store_id, p.bands, p.cutoff, now, 9223372036854775807, hidden_cap, now) hidden
+             inspect_range(p.store_id, p.bands, p.cutoff, now, 9223372036854775807, hidden_cap, now) hidden,
+             -- A queue that is far past the cap is read only at its head.
+             lateral (select case when ready_cap > 100 and not hidden.more
+                                   and (select messages from store where id = p.store_id) > 10 * ready_cap + hidden_cap
+                                  then 100 else ready_cap end as cap offset 0) ready_rows,
+             inspect_range(p.store_id, p.bands, p.cutoff, 0, now, ready_rows.cap, now) visible
         order by p.ordinality
     loop
         ready := seen.ready;

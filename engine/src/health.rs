@@ -81,11 +81,12 @@ impl Cell {
 
     pub async fn holdings(&self, owner: Owner) -> Result<Holdings> {
         let statement = sql!(
-            "select count(*) filter (where kind = $3), count(*) filter (where kind = $4), count(*) filter (where kind = $5),
+            "select counts[1], counts[2], counts[3],
                     (select greatest(sum(bytes), 0)::bigint from stored_bytes where account_id = $1),
                     array(select sum(amount) from demand, unnest(amounts) with ordinality a (amount, n)
                           where account_id = $1 and reported_at > routines.clock() - routines.seconds(2) group by n order by n)
-             from queue where account_id = $1 and account_epoch = $2"
+             from (select array(select (select count(*) from queue where account_id = $1 and account_epoch = $2 and kind = k)
+                                from unnest(array[$3, $4, $5]::smallint[]) k) as counts offset 0) kinds"
         );
         let params: crate::database::Params =
             &[&owner.account, &owner.epoch, &Kind::QUEUE, &Kind::TOPIC, &Kind::STREAM];

@@ -147,3 +147,30 @@ def test_the_space_of_a_few_large_messages_is_freed(scratch):
             queue.send("x" * 2**20)
         assert len(queue.drain()) == 80
         eventually(lambda: dev.sql("select vacuum_count from pg_stat_user_tables where relname = 'message'")[0][0])
+
+
+def test_counts_of_deep_queues(scratch):
+    with Dev(scratch) as dev:
+        account = dev.new_account()
+        queue = Queue(account.sqs())
+        queue.send()
+        [(store,)] = dev.sql("select store_id from queue where name = %s", queue.name)
+
+        def add_copies(count, delay_seconds):
+            dev.sql(
+                """with copies as (
+                       insert into message (id, store_id, visible_at, sent_at, retained_from, lease, band, payload)
+                       select gen_random_uuid(), store_id, visible_at + n + %s::bigint * 1000000000, sent_at,
+                              retained_from, 0, band, payload
+                       from (select * from message order by visible_at limit 1) first, generate_series(1, %s) n)
+                   update store set messages = messages + %s, touched_at = 9e18 where id = %s returning id""",
+                *(delay_seconds, count, count, store),
+            )
+
+        add_copies(4999, 0)
+        add_copies(120_000, 900)
+        assert queue.counts()[0] == 5000, "the totals do not stand in for a few ready messages among many hidden ones"
+        dev.sql("update message set visible_at = sent_at where visible_at > sent_at + 8e11 returning 1")
+        eventually(lambda: queue.counts() == (125_000, 0, 0))
+        [listed] = dev.api("GET", f"/accounts/{account.name}/queues").json()["queues"]
+        assert listed["ready"] == 125_000

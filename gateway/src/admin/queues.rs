@@ -120,11 +120,12 @@ async fn list_queues(place: Place, Query(search): Query<Search>) -> Result<Json<
     let (page, next) = search.page(call, Kind::QUEUE, "").await?;
     let page: Vec<_> = page.iter().filter(|queue| call.may_describe(queue)).collect();
     let names: Vec<_> = page.iter().map(|queue| &*queue.name).collect();
-    let targets = call.home().dead_letter_targets(call.owner(), &names).await?;
-    let (counts, sparklines) = (
-        call.home().rough_counts(&page).await?,
-        search.sparklines(call, &page, |point| point.ready as f64).await?,
+    let (targets, counts, sparklines) = tokio::join!(
+        call.home().dead_letter_targets(call.owner(), &names),
+        call.home().rough_counts(&page),
+        search.sparklines(call, &page, |point| point.ready as f64),
     );
+    let (targets, counts, sparklines) = (targets?, counts?, sparklines?);
     let queues = page.iter().zip(counts).zip(sparklines).map(|((queue, counts), sparkline)| QueueSummary {
         name: queue.name.clone(),
         fifo: queue.is_ordered(),
