@@ -154,7 +154,7 @@ def test_counts_of_deep_queues(scratch):
         account = dev.new_account()
         queue = Queue(account.sqs())
         queue.send()
-        [(store,)] = dev.sql("select store_id from queue where name = %s", queue.name)
+        store = dev.store_of(queue)
 
         def add_copies(count, delay_seconds):
             dev.sql(

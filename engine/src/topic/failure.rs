@@ -49,11 +49,12 @@ impl Cell {
 
     pub(crate) async fn save_failures(&self) -> Result<()> {
         let unsaved = std::mem::take(&mut *self.failures.0.lock());
-        let save = "with added as (
+        // The lock leaves out a topic that is being deleted, which would otherwise fail the rest.
+        let save = "with topic as (select id from queue where id = $1 for key share), added as (
                         insert into delivery_failure (topic_id, detail)
-                        select id, detail from queue, jsonb_array_elements($2) detail where id = $1
+                        select id, detail from topic, jsonb_array_elements($2) detail
                     )
-                    delete from delivery_failure where topic_id = $1 and id <= (
+                    delete from delivery_failure where topic_id = (select id from topic) and id <= (
                         select id from delivery_failure where topic_id = $1 order by id desc offset $3 limit 1)";
         for (topic_id, failures) in unsaved {
             let older_kept = (KEPT_PER_TOPIC - failures.len()) as i64;

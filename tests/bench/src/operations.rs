@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 
 use crate::admin::{Admin, median_milliseconds};
@@ -70,6 +70,9 @@ pub async fn run(server: &Server, scale: f64) -> Result<String> {
             .collect();
         report += &format!("\n- {protocol}: {}.", medians.join(", "));
     }
+    let subscriber: Value =
+        serde_json::from_str(admin.call("GET", "/queues/operations", Value::Null).await?)?;
+    ensure!(subscriber["ready"] != 0, "nothing that was published arrived");
     for path in ["/queues/operations", "/streams/operations", "/streams/halves"] {
         admin.call("DELETE", path, Value::Null).await?;
     }
