@@ -46,7 +46,14 @@ async def drive(rig, seed, wanted_faults, wanted_messages, rate, only, log):
     canaries = [canary.through(accounts[0].via(gateway).sqs()) for gateway in rig.gateways]
 
     def all_serve():
-        in_parallel(lambda queue: eventually(lambda: not error_code(queue.send), within=60), canaries)
+        try:
+            in_parallel(lambda queue: eventually(lambda: not error_code(queue.send), within=60), canaries)
+        except AssertionError:
+            for gateway, queue in zip(rig.gateways, canaries, strict=True):
+                log(f"A gateway answers {error_code(queue.send)}: {gateway.log.read_text()[-1500:]}")
+            for node in rig.cluster.nodes:
+                log(f"{node.directory.name} has {node.standbys()}: {(node.directory / 'log').read_text()[-1500:]}")
+            raise
 
     def writable():
         started = time.monotonic()
