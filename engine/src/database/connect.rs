@@ -1,6 +1,6 @@
 //! Finds the primary among a URL's hosts, and notices when another server has taken its place.
 
-use std::collections::HashMap;
+use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -22,10 +22,6 @@ const CONNECT_DEADLINE: Duration = Duration::from_secs(3);
 const ASK_AGAIN_AFTER: Duration = Duration::from_millis(250);
 /// While a call is overdue, the hosts are searched for a new primary this often.
 const SEARCH_EVERY: Duration = Duration::from_secs(1);
-
-const FORMER: &str = "the server is a former primary";
-/// How the driver refuses a standby.
-const READ_ONLY: &str = "database does not allow writes";
 
 #[derive(Clone)]
 pub(crate) struct Connector(Arc<Hosts>);
@@ -49,7 +45,7 @@ impl Connector {
 
     /// Tries every host at once, because a frozen one accepts a connection and then says nothing.
     pub async fn connect(&self) -> Result<Link> {
-        let (mut attempts, mut refused) = (JoinSet::new(), HashMap::new());
+        let (mut attempts, mut refused) = (JoinSet::new(), HashSet::new());
         let attempt = |host: usize, pause| {
             let this = self.clone();
             async move {
@@ -60,13 +56,7 @@ impl Connector {
         attempts.extend((0..self.0.configs.len()).map(|host| attempt(host, Duration::ZERO)));
         let race = async {
             while let Some(Ok((host, result))) = attempts.join_next().await {
-                refused.insert(host, result.as_ref().err().map(Error::to_string).unwrap_or_default());
-                // If every other host is a standby, the newer primary that was seen has been given up.
-                let count = |reason| refused.values().filter(|said| said.ends_with(reason)).count();
-                let standbys = count(READ_ONLY);
-                if count(FORMER) == 1 && standbys > 0 && standbys + 1 == self.0.configs.len() {
-                    self.0.primary.send_replace(Lineage::default());
-                }
+                refused.insert(host);
                 if result.is_ok() || refused.len() == self.0.configs.len() {
                     return result;
                 }
@@ -92,7 +82,7 @@ impl Connector {
         });
         match self.leads_to_primary(&link) {
             true => Ok(link),
-            false => Err(Error::Unavailable(FORMER.into())),
+            false => Err(Error::Unavailable("the server is a former primary".into())),
         }
     }
 
