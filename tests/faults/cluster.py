@@ -5,6 +5,7 @@ import os
 import shutil
 import signal
 import subprocess
+import sys
 from contextlib import suppress
 from pathlib import Path
 
@@ -70,8 +71,9 @@ class Node:
 
     def start(self):
         with (self.directory / "log").open("a") as log:
-            command = ["patroni", self.directory / "patroni.yml"]
-            self.patroni = psutil.Popen(command, stdout=log, stderr=log, **AS_OWNER)
+            command = ["/usr/bin/python3", "-m", "patroni", self.directory / "patroni.yml"]
+            env = {**os.environ, "PYTHONPATH": str(self.directory.parent / "patroni")}
+            self.patroni = psutil.Popen(command, stdout=log, stderr=log, env=env, **AS_OWNER)
 
     def postgres(self):
         """The server's processes, found by their directory, which is this node's alone."""
@@ -104,6 +106,8 @@ class Cluster:
         self.directory, self.etcd, self.nodes = directory, [], []
 
     def start(self):
+        # PostgreSQL's user may not be able to reach the checkout.
+        shutil.copytree(Path(sys.prefix) / "patroni", self.directory / "patroni")
         clients, peers = [free_port() for _ in range(3)], [f"http://127.0.0.1:{free_port()}" for _ in range(3)]
         members = ",".join(f"etcd{n}={peer}" for n, peer in enumerate(peers))
         for n, (port, peer) in enumerate(zip(clients, peers, strict=True)):
