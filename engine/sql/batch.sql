@@ -71,7 +71,6 @@ begin
     written_at := clock();
     if any_keyed then
         holders := send_deduplicate(sends, written_at);
-        sends := send_unique(sends);
     end if;
     if cardinality(sends) > 0 then
         perform send_insert(sends, written_at);

@@ -27,6 +27,7 @@ begin
                 select * from message m
                 where m.store_id = p.store_id and m.band = b.band and m.band >= 0
                   and visible_at >= greatest(case when b.band = after.part then after.place else 0 end,
+                                             (select live_from from store where id = p.store_id),
                                              case when state in ('delayed', 'in_flight') then now + 1 else 0 end)
                   and visible_at <= case when state = 'ready' then now else 9223372036854775807 end
                   and (m.band::bigint, visible_at, id) > (after.part, after.place, after.id)

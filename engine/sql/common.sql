@@ -18,6 +18,10 @@ create function retention_cutoff(q queue, now bigint) returns bigint language sq
     select greatest(q.expired_before, now - seconds((q.settings ->> 'retention_seconds')::bigint))
 $$;
 
+create function bands_of(q queue) returns smallint[] language sql immutable as $$
+    select array(select b::smallint from generate_series(0, 31) b where q.bands >> b & 1 = 1)
+$$;
+
 create function is_grouped(band smallint) returns boolean language sql immutable as $$
     select band & 1 = 1
 $$;

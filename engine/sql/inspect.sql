@@ -57,42 +57,40 @@ returns table (ready bigint, in_flight bigint, delayed bigint, oldest_at bigint)
 declare
     now bigint := clock();
     seen record;
-    totals store;
     untaken record;
 begin
     for seen in
-        select p.store_id, p.cutoff, unflushed[p.ordinality] as change, visible.received + visible.unreceived as ready,
+        select p.store_id, p.cutoff, totals.messages + unflushed[p.ordinality] as total,
+               totals.in_flight as surveyed_in_flight, totals.delayed as surveyed_delayed,
+               visible.received + visible.unreceived as ready,
                hidden.received as in_flight, hidden.unreceived as delayed, visible.more as more_ready,
                hidden.more as more_hidden, least(visible.oldest_at, hidden.oldest_at) as oldest_at,
                (select s from stream_position s where s.store_id = p.store_id) as position
-        from unnest(probes) with ordinality p,
+        from unnest(probes) with ordinality p
+             left join lateral (select * from store where id = p.store_id limit 1) totals on true,
              inspect_range(p.store_id, p.bands, p.cutoff, now, 9223372036854775807, hidden_cap, now) hidden,
              -- A queue that is far past the cap is read only at its head.
-             lateral (select case when ready_cap > 100 and not hidden.more
-                                   and (select messages from store where id = p.store_id) > 10 * ready_cap + hidden_cap
+             lateral (select case when ready_cap > 100 and not hidden.more and totals.messages > 10 * ready_cap + hidden_cap
                                   then 100 else ready_cap end as cap offset 0) ready_rows,
-             inspect_range(p.store_id, p.bands, p.cutoff, 0, now, ready_rows.cap, now) visible
+             inspect_range(p.store_id, p.bands, p.cutoff, coalesce(totals.live_from, 0) - 1, now, ready_rows.cap, now) visible
         order by p.ordinality
     loop
         ready := seen.ready;
         in_flight := seen.in_flight;
         delayed := seen.delayed;
         oldest_at := seen.oldest_at;
-        if seen.more_ready or seen.more_hidden then
-            select * into totals from store where id = seen.store_id;
-        end if;
         if seen.more_hidden then
-            if totals.in_flight + totals.delayed <= hidden_cap then
+            if seen.surveyed_in_flight + seen.surveyed_delayed <= hidden_cap then
                 update store set survey_due_at = now where ctid = (
                     select ctid from store
                     where id = seen.store_id and survey_due_at > now and surveyed_at < now - seconds(30)
                     for update skip locked);
             end if;
-            in_flight := greatest(in_flight, totals.in_flight);
-            delayed := greatest(delayed, totals.delayed);
+            in_flight := greatest(in_flight, seen.surveyed_in_flight);
+            delayed := greatest(delayed, seen.surveyed_delayed);
         end if;
         if seen.more_ready then
-            ready := greatest(ready, totals.messages + seen.change - in_flight - delayed);
+            ready := greatest(ready, seen.total - in_flight - delayed);
         end if;
         if seen.position is not null then
             untaken := stream_after((seen.position).stream_id, greatest((seen.position).at, seen.cutoff));

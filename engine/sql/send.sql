@@ -9,8 +9,6 @@ create type send as (
     time_to_live bigint,
     lease integer,
     deduplication_key uuid,
-    -- Given by send_unique.
-    sequence bigint,
     payload bytea
 );
 
@@ -43,19 +41,6 @@ begin
     return holders;
 end $$;
 
--- Leaves out those whose key another message holds, and gives ordered ones their numbers.
-create function send_unique(sends send[]) returns send[] language plpgsql as $$
-begin
-    return array(
-        select row(s.store_id, id, band, group_key, ordered, delay, retention_delay, time_to_live, lease,
-                   deduplication_key, d.sequence, payload)::send
-        from unnest(sends) s
-        left join lateral (
-            select message_id, sequence from deduplication d where d.store_id = s.store_id and key = s.deduplication_key limit 1
-        ) d on true
-        where deduplication_key is null or id = d.message_id);
-end $$;
-
 create function send_insert(sends send[], now bigint) returns void language plpgsql as $$
 declare
     -- Visible times are a nanosecond apart, which keeps the order of sending without another index column.
@@ -64,6 +49,11 @@ begin
     insert into message (id, store_id, band, group_key, visible_at, sent_at, retained_from, expires_at, lease,
                          payload, sequence)
     select id, store_id, band, group_key, base + ordinality + delay, now, now + retention_delay,
-           now + time_to_live, lease, payload, sequence
-    from unnest(sends) with ordinality;
+           now + time_to_live, lease, payload,
+           case when ordered then
+               (select sequence from deduplication d where d.store_id = s.store_id and key = s.deduplication_key)
+           end
+    from unnest(sends) with ordinality s
+    where deduplication_key is null
+       or id = (select message_id from deduplication d where d.store_id = s.store_id and key = s.deduplication_key);
 end $$;

@@ -38,7 +38,8 @@ create type survey as (
     bytes bigint,
     in_flight bigint,
     delayed bigint,
-    first_expiry bigint
+    first_expiry bigint,
+    live_from bigint
 );
 
 create type surveyed_message as (tid tid, group_key bigint, band smallint, expired boolean);
@@ -68,15 +69,23 @@ begin
     ordered := q.settings -> 'ordering' <> 'null';
     cutoff := retention_cutoff(q, now);
     queue_delay := seconds((q.settings ->> 'delay_seconds')::bigint);
-    pass := jsonb_populate_record(row(now, 0, 0, 0, 0, 0, 0, null)::survey, s.survey);
+    -- Only a quiet store is read from its very start, since gateways wait for this lock to add their changes.
+    pass := row(now, 0, 0, 0, 0, 0, 0, null, 0);
+    if q.id is not null and s.touched_at >= now - seconds(3) then
+        pass.band := (bands_of(q))[1];
+        pass.visible_at := s.live_from - 1;
+        pass.live_from := s.live_from;
+    end if;
+    pass := jsonb_populate_record(pass, s.survey);
 
     with read as (
-        select ctid, band, visible_at, group_key, receive_count, octet_length(payload) as bytes,
+        select ctid, band, visible_at, sent_at, group_key, receive_count, octet_length(payload) as bytes,
                case when q.id is null then 0 else expiry(expires_at, retained_from, cutoff, now) end as expiry,
                ordered and lease = 0 and greatest(visible_at, sent_at + queue_delay) > now
                    and abs(visible_at - sent_at - queue_delay) > 1000000 as mistimed
         from message
         where store_id = s.id and band >= 0 and (band, visible_at) > (pass.band, pass.visible_at)
+          and visible_at >= pass.live_from
         order by band, visible_at
         fetch first (size) rows with ties
     ), seen as (
@@ -94,6 +103,7 @@ begin
            count(*) filter (where expiry > now and visible_at > now and receive_count > 0) as in_flight,
            count(*) filter (where expiry > now and visible_at > now and receive_count = 0) as delayed,
            min(expiry) filter (where expiry > now) as first_expiry,
+           min(case when mistimed then sent_at else visible_at end) as live_from,
            array_agg(row(ctid, group_key, band, expiry <= now)::surveyed_message)
                filter (where expiry <= now or mistimed) as work
     into step from seen;
@@ -118,7 +128,10 @@ begin
 
     pass := row(pass.started_at, coalesce(step.last[1], pass.band), coalesce(step.last[2], pass.visible_at),
                 pass.messages + step.messages, pass.bytes + step.bytes, pass.in_flight + step.in_flight,
-                pass.delayed + step.delayed, least(pass.first_expiry, step.first_expiry));
+                pass.delayed + step.delayed, least(pass.first_expiry, step.first_expiry), pass.live_from);
+    if step.live_from < s.live_from then
+        update store set live_from = step.live_from where id = s.id;
+    end if;
     if q.id is null and not step.more then
         delete from message_group where ctid = any (array(
             select ctid from message_group where store_id = s.id limit size for update skip locked));

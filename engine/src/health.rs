@@ -80,23 +80,18 @@ impl Cell {
     }
 
     pub async fn holdings(&self, owner: Owner) -> Result<Holdings> {
-        let statement = sql!(
-            "select counts[1], counts[2], counts[3],
-                    (select greatest(sum(bytes), 0)::bigint from stored_bytes where account_id = $1),
+        // Each reads a row for every queue, so they run side by side.
+        let counts = "select (select count(*) from queue where account_id = $1 and account_epoch = $2 and kind = k)
+                      from unnest($3::smallint[]) k";
+        let sums = sql!(
+            "select (select greatest(sum(bytes), 0)::bigint from stored_bytes where account_id = $1),
                     array(select sum(amount) from demand, unnest(amounts) with ordinality a (amount, n)
-                          where account_id = $1 and reported_at > routines.clock() - routines.seconds(2) group by n order by n)
-             from (select array(select (select count(*) from queue where account_id = $1 and account_epoch = $2 and kind = k)
-                                from unnest(array[$3, $4, $5]::smallint[]) k) as counts offset 0) kinds"
+                          where account_id = $1 and reported_at > routines.clock() - routines.seconds(2) group by n order by n)"
         );
-        let params: crate::database::Params =
-            &[&owner.account, &owner.epoch, &Kind::QUEUE, &Kind::TOPIC, &Kind::STREAM];
-        let row = self.database()?.one(statement, params).await?;
-        Ok(Holdings {
-            queues: row.get(0),
-            topics: row.get(1),
-            streams: row.get(2),
-            stored_bytes: row.get(3),
-            demand: row.get(4),
-        })
+        let (database, kinds) = (self.database()?, [Kind::QUEUE, Kind::TOPIC, Kind::STREAM]);
+        let params: crate::database::Params = &[&owner.account, &owner.epoch, &kinds];
+        let (counts, sums) = tokio::try_join!(database.query(counts, params), database.one(sums, &params[..1]))?;
+        let [queues, topics, streams] = [0, 1, 2].map(|kind| counts[kind].get(0));
+        Ok(Holdings { queues, topics, streams, stored_bytes: sums.get(0), demand: sums.get(1) })
     }
 }

@@ -29,6 +29,8 @@ create table queue (
     account_epoch integer not null,
     kind smallint not null,
     name text collate "C" not null,
+    -- Kept in the index of names, for searches.
+    lower_name text collate "C" generated always as (lower(name)) stored,
     -- Rises with every change; each batch checks it.
     version bigint not null default 1,
     store_id bigint not null,
@@ -41,7 +43,7 @@ create table queue (
     created_at bigint not null,
     modified_at bigint not null,
     purged_at bigint,
-    unique (account_id, account_epoch, kind, name)
+    unique (account_id, account_epoch, kind, name) include (lower_name)
 );
 create index queue_dead_letter on queue (account_id, (settings -> 'dead_letter' ->> 'queue'))
     where settings -> 'dead_letter' ->> 'queue' is not null;
@@ -65,6 +67,8 @@ create table store (
     messages bigint not null default 0,
     bytes bigint not null default 0,
     touched_at bigint not null default 0,
+    -- Counts start here, past dead rows that vacuum cannot remove. Delivery never relies on it.
+    live_from bigint not null default 0,
     -- As the last survey found them.
     in_flight bigint not null default 0,
     delayed bigint not null default 0,
@@ -302,6 +306,6 @@ create table stream_position (
 create index stream_position_stream on stream_position (stream_id);
 
 create view stored_bytes as
-select account_id, bytes from store where discarded_at is null
+select account_id, sum(bytes) as bytes from store where discarded_at is null group by account_id
 union all
 select l.account_id, l.bytes from stream_log l join store s on s.id = l.store_id where s.discarded_at is null;

@@ -60,7 +60,6 @@ pub(crate) struct SendRow {
     pub time_to_live: Option<i64>,
     pub lease: i32,
     pub deduplication_key: Option<Uuid>,
-    pub sequence: Option<i64>,
     pub payload: Payload,
 }
 

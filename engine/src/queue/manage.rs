@@ -234,7 +234,7 @@ impl Cell {
             " from queue where account_id = $1 and account_epoch = $2 and kind = $9 and name = any (array(
                   select name from queue
                   where account_id = $1 and account_epoch = $2 and kind = $9 and name >= $3 and name < $3 || chr(1114111) and name > $4
-                    and ($5 = '' or name ~ $5) and ($10 = '' or strpos(lower(name), $10) > 0)
+                    and ($5 = '' or name ~ $5) and ($10 = '' or strpos(lower_name, $10) > 0)
                     and ($6::text is null or settings -> 'dead_letter' ->> 'queue' = $6)
                     and (cardinality($7::text[]) = 0 or name ^@ any ($7))
                   order by name limit $8))

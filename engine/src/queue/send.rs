@@ -92,7 +92,6 @@ impl Cell {
             time_to_live: message.time_to_live.map(|life| nanos(life.min(LONGEST_LIFE))),
             lease: message.with_receipt.into(),
             deduplication_key,
-            sequence: None,
             payload: self.payload(queue, content),
         })
     }
