@@ -88,7 +88,7 @@ impl Cell {
                     array(select sum(amount) from demand, unnest(amounts) with ordinality a (amount, n)
                           where account_id = $1 and reported_at > routines.clock() - routines.seconds(2) group by n order by n)"
         );
-        let (database, kinds) = (self.database()?, [Kind::QUEUE, Kind::TOPIC, Kind::STREAM]);
+        let (database, kinds) = (self.database()?, vec![Kind::QUEUE, Kind::TOPIC, Kind::STREAM]);
         let params: crate::database::Params = &[&owner.account, &owner.epoch, &kinds];
         let (counts, sums) = tokio::try_join!(database.query(counts, params), database.one(sums, &params[..1]))?;
         let [queues, topics, streams] = [0, 1, 2].map(|kind| counts[kind].get(0));
