@@ -81,7 +81,8 @@ impl Cell {
 
     pub async fn holdings(&self, owner: Owner) -> Result<Holdings> {
         // Each reads a row for every queue, so they run side by side.
-        let counts = "select (select count(*) from queue where account_id = $1 and account_epoch = $2 and kind = k)
+        let counts =
+            "select (select count(*) from queue where account_id = $1 and account_epoch = $2 and kind = k)
                       from unnest($3::smallint[]) k";
         let sums = sql!(
             "select (select greatest(sum(bytes), 0)::bigint from stored_bytes where account_id = $1),
@@ -90,7 +91,8 @@ impl Cell {
         );
         let (database, kinds) = (self.database()?, vec![Kind::QUEUE, Kind::TOPIC, Kind::STREAM]);
         let params: crate::database::Params = &[&owner.account, &owner.epoch, &kinds];
-        let (counts, sums) = tokio::try_join!(database.query(counts, params), database.one(sums, &params[..1]))?;
+        let (counts, sums) =
+            tokio::try_join!(database.query(counts, params), database.one(sums, &params[..1]))?;
         let [queues, topics, streams] = [0, 1, 2].map(|kind| counts[kind].get(0));
         Ok(Holdings { queues, topics, streams, stored_bytes: sums.get(0), demand: sums.get(1) })
     }

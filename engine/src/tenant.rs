@@ -141,7 +141,7 @@ impl Cell {
     /// One bounded step of deleting all that an account made up to and including the owner's epoch.
     /// Returns `None` when nothing is left.
     pub async fn clean_up(&self, owner: Owner) -> Result<Option<Remaining>> {
-        let mut transaction = self.database()?.transaction().await?;
+        let transaction = self.database()?.transaction().await?;
         let fence = "with notes as (delete from account_note where account_id = $1 and account_epoch <= $2)
                      insert into tenant values ($1, $2 + 1) on conflict (account_id)
                      do update set lowest_epoch = greatest(tenant.lowest_epoch, excluded.lowest_epoch)";
@@ -152,7 +152,7 @@ impl Cell {
         let deleted =
             transaction.query(delete, &[&owner.account, &owner.epoch, &CLEANUP_QUEUES_PER_STEP]).await?;
         let stores: Vec<i64> = deleted.iter().map(|row| row.get(0)).collect();
-        crate::queue::discard_stores(&mut transaction, &stores).await?;
+        crate::queue::discard_stores(&transaction, &stores).await?;
         let count = "select (select count(*) from queue where account_id = $1 and account_epoch <= $2),
                             greatest(sum(messages), 0)::bigint,
                             count(*) filter (where messages > 0 or surveyed_at < discarded_at

@@ -119,7 +119,7 @@ impl Cell {
     }
 
     async fn survey(&self) -> Result<Option<u32>> {
-        let mut session = self.database()?.session().await?;
+        let session = self.database()?.session().await?;
         let survey = session.one(sql!("select * from routines.upkeep_survey($1)"), &[&ROWS_PER_STEP]).await?;
         let now = self.clock.now();
         for wake in survey.get::<_, Option<Vec<Wake>>>("wakes").unwrap_or_default() {

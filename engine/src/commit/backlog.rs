@@ -20,10 +20,16 @@ const LONGEST_WAIT: Duration = Duration::from_secs(2);
 const LONGEST_WAIT_IN_A_CROWD: Duration = Duration::from_millis(500);
 /// Operations above this size have lanes of their own.
 const BULK_BYTES: usize = 32 << 10;
+/// With this many rows waiting, a batch is sent behind the running one, and the database need not wait for it.
+const FOLLOWER_ROWS: usize = 100;
+/// Beyond this, a batch takes half of what waits. One that took all would leave the gateway and the database
+/// to work in turns.
+const EVEN_BATCH_ROWS: usize = 200;
 const RELIEF_AFTER: Duration = Duration::from_millis(50);
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Lane {
+    /// There are two, on one connection.
     Main,
     /// Takes the main lane's work while that is held up, as by a lock or a slow scan.
     Relief,
@@ -62,9 +68,14 @@ struct Line {
     turns: VecDeque<AccountId>,
     size: Size,
     batches: u64,
+    main_lanes_busy: usize,
 }
 
 impl Line {
+    fn is_due(&self) -> bool {
+        !self.turns.is_empty() && (self.main_lanes_busy == 0 || self.size.rows >= FOLLOWER_ROWS)
+    }
+
     fn has_room_for(&self, account: AccountId, now: Instant) -> bool {
         let crowded = |line: &AccountLine| {
             let patience = if line.size.rows >= BATCH.rows { LONGEST_WAIT_IN_A_CROWD } else { LONGEST_WAIT };
@@ -87,7 +98,8 @@ impl Line {
 
     fn take_batch(&mut self) -> Vec<Operation> {
         let (mut batch, mut work) = (Vec::new(), Size::default());
-        while !work.reaches(BATCH)
+        let limit = Size { rows: (self.size.rows / 2).clamp(EVEN_BATCH_ROWS, BATCH.rows), ..BATCH };
+        while !work.reaches(limit)
             && let Some(account) = self.turns.pop_front()
             && let Some(line) = self.accounts.get_mut(&account)
             && let Some((operation, size, _)) = line.operations.pop_front()
@@ -101,7 +113,7 @@ impl Line {
                 false => self.turns.push_back(account),
             }
         }
-        self.batches += u64::from(!batch.is_empty());
+        self.batches += 1;
         batch
     }
 }
@@ -164,8 +176,11 @@ impl Backlog {
             let size = Size { rows: operation.rows(), bytes: 0 };
             line.push(operation, size, Instant::now());
         }
+        let is_due = line.is_due();
         drop(line);
-        shared.filled.notify_one();
+        if is_due {
+            shared.filled.notify_one();
+        }
         self.in_use.notify_one();
     }
 
@@ -177,14 +192,25 @@ impl Backlog {
             }
             {
                 let mut line = shared.line.lock();
-                let batch = line.take_batch();
-                if !batch.is_empty() {
+                if line.is_due() || (lane == Lane::Relief && !line.turns.is_empty()) {
+                    let batch = line.take_batch();
+                    line.main_lanes_busy += usize::from(lane == Lane::Main);
+                    if line.is_due() {
+                        shared.filled.notify_one();
+                    }
                     return (batch, Taken { lane, _counted: self.running.clone() });
                 }
             }
             if lane != Lane::Relief {
                 shared.filled.notified().await;
             }
+        }
+    }
+
+    /// The lane goes on to take what is due.
+    pub(super) fn finished(&self, lane: Lane) {
+        if lane == Lane::Main {
+            self.small.line.lock().main_lanes_busy -= 1;
         }
     }
 

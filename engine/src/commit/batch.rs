@@ -116,7 +116,7 @@ impl Batch {
         self.writes.into_iter().map(Operation::Write).chain(claims).collect()
     }
 
-    pub async fn execute(&self, session: &mut Session, lane: Lane) -> Result<Reply> {
+    pub async fn execute(&self, session: &Session, lane: Lane) -> Result<Reply> {
         let sends: Vec<&SendRow> =
             self.writes.iter().flat_map(Write::parts).flat_map(|write| &write.sends).collect();
         let any_keyed = sends.iter().any(|send| send.deduplication_key.is_some());

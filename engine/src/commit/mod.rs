@@ -8,7 +8,7 @@ mod operation;
 mod outcome;
 mod rows;
 
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 pub(crate) use backlog::Backlog;
 use backlog::{Lane, Taken};
@@ -19,6 +19,7 @@ pub(crate) use rows::{
     BackoffRow, ChangeRow, Growth, KeyHolder, Leased, MoveRow, Payload, SendRow, Verdict, Wake,
 };
 
+use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 use tokio::time::Instant;
 
@@ -26,26 +27,45 @@ use crate::database::{Database, Session};
 use crate::{Cell, Error, Result};
 
 /// A bulky batch spends long on its commit, which a second can use.
-const LANES: [Lane; 4] = [Lane::Main, Lane::Relief, Lane::Bulk, Lane::Bulk];
+const LANES: [Lane; 5] = [Lane::Main, Lane::Main, Lane::Relief, Lane::Bulk, Lane::Bulk];
 /// How many parts of failed batches are retried at once, beside the lanes.
 const RETRIES: usize = 3;
+/// The main lanes share one, except behind a pooler.
+const CONNECTIONS: usize = LANES.len() - 1 + RETRIES;
 
 #[derive(Clone)]
 struct Connections {
     database: Database,
     retries: Arc<Semaphore>,
+    /// The session that a running batch holds, for lanes that share one.
+    shared: Option<Arc<Mutex<Weak<Session>>>>,
+}
+
+impl Connections {
+    async fn session(&self) -> Result<Arc<Session>> {
+        let running = self.shared.as_ref().and_then(|shared| shared.lock().upgrade());
+        if let Some(session) = running.filter(|session| session.takes_more()) {
+            return Ok(session);
+        }
+        let session = Arc::new(self.database.session().await?);
+        self.shared.as_ref().inspect(|shared| *shared.lock() = Arc::downgrade(&session));
+        Ok(session)
+    }
 }
 
 pub(crate) fn start_lanes(cell: &Arc<Cell>) {
     let database =
-        Database::for_batches(&cell.connector, LANES.len() + RETRIES, cell.metrics.pool_wait_seconds.clone());
-    let connections = Connections { database, retries: Arc::new(Semaphore::new(RETRIES)) };
+        Database::for_batches(&cell.connector, CONNECTIONS, cell.metrics.pool_wait_seconds.clone());
+    let (retries, main) = (Arc::new(Semaphore::new(RETRIES)), Arc::default());
     for lane in LANES {
-        let (this, connections) = (cell.clone(), connections.clone());
+        let shared = (lane == Lane::Main).then(|| Arc::clone(&main));
+        let (this, connections) =
+            (cell.clone(), Connections { database: database.clone(), retries: retries.clone(), shared });
         cell.spawn(async move {
             loop {
                 let (operations, taken) = this.backlog.take(lane).await;
                 run(this.clone(), connections.clone(), operations, Arc::new(taken)).await;
+                this.backlog.finished(lane);
             }
         });
     }
@@ -54,8 +74,7 @@ pub(crate) fn start_lanes(cell: &Arc<Cell>) {
 async fn run(cell: Arc<Cell>, connections: Connections, mut operations: Vec<Operation>, taken: Arc<Taken>) {
     while let Some(batch) = Batch::plan(operations, &cell) {
         let started = Instant::now();
-        let reply =
-            async { batch.execute(&mut connections.database.session().await?, taken.lane).await }.await;
+        let reply = async { batch.execute(&*connections.session().await?, taken.lane).await }.await;
         cell.metrics.batch_seconds.observe(started.elapsed().as_secs_f64());
         let reply = match reply {
             Ok(reply) => reply,
@@ -88,9 +107,9 @@ fn refuse_stale(cell: &Cell, batch: Batch, stale: &[QueueRef]) -> Vec<Operation>
 }
 
 /// Runs one operation as the end of a transaction that the caller has begun.
-pub(crate) async fn run_alone(cell: Arc<Cell>, mut transaction: Session, operation: Operation) {
+pub(crate) async fn run_alone(cell: Arc<Cell>, transaction: Session, operation: Operation) {
     let Some(batch) = Batch::plan(vec![operation], &cell) else { return };
-    let committed = match batch.execute(&mut transaction, Lane::Main).await {
+    let committed = match batch.execute(&transaction, Lane::Main).await {
         Ok(reply) if !reply.stale_queues().is_empty() => {
             return drop(refuse_stale(&cell, batch, &reply.stale_queues()));
         }
@@ -121,6 +140,7 @@ fn split_or_fail(
         return operations.into_iter().for_each(|operation| operation.fail(error.clone()));
     }
     operations.sort_by_key(|operation| operation.queue().id);
+    let connections = Connections { shared: None, ..connections.clone() };
     for half in [operations.split_off(operations.len() / 2), operations] {
         let (turn, retry) =
             (connections.retries.clone(), run(cell.clone(), connections.clone(), half, taken.clone()));

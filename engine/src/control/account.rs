@@ -138,7 +138,7 @@ fn read_account(row: &Row) -> Account {
     }
 }
 
-pub(super) async fn changed_after(session: &mut Session, revision: i64) -> Result<Vec<Account>> {
+pub(super) async fn changed_after(session: &Session, revision: i64) -> Result<Vec<Account>> {
     let statement =
         concat!("select ", account_columns!(), " from account where revision > $1 order by revision");
     Ok(session.query(statement, &[&revision]).await?.iter().map(read_account).collect())

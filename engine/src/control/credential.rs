@@ -172,7 +172,7 @@ fn by_account<T>(rows: Vec<Row>, read: impl Fn(&Row) -> T) -> HashMap<AccountId,
 type SealedKey = (AccessKey, Vec<u8>);
 
 pub(super) async fn sealed_keys_of(
-    session: &mut Session,
+    session: &Session,
     ids: &[AccountId],
 ) -> Result<HashMap<AccountId, Vec<SealedKey>>> {
     let statement = concat!(
@@ -184,7 +184,7 @@ pub(super) async fn sealed_keys_of(
 }
 
 pub(super) async fn trusts_of(
-    session: &mut Session,
+    session: &Session,
     ids: &[AccountId],
 ) -> Result<HashMap<AccountId, Vec<Trust>>> {
     let statement =
@@ -258,7 +258,7 @@ impl Control {
 
     /// Oldest first.
     pub async fn keys(&self, account: AccountId) -> Result<Vec<AccessKey>> {
-        let keys = sealed_keys_of(&mut self.database.session().await?, &[account]).await?;
+        let keys = sealed_keys_of(&self.database.session().await?, &[account]).await?;
         Ok(keys.into_values().flatten().map(|(key, _)| key).collect())
     }
 
@@ -270,7 +270,7 @@ impl Control {
         disabled: bool,
     ) -> Result<AccessKey> {
         check_text("id", id, 1..=128)?;
-        let mut change = self.begin_change().await?;
+        let change = self.begin_change().await?;
         let update = concat!(
             "update access_key set disabled = $3 where account_id = $1 and id = $2 returning ",
             key_columns!()
@@ -287,7 +287,7 @@ impl Control {
 
     pub async fn delete_key(&self, actor: &str, account: AccountId, id: &str) -> Result<()> {
         check_text("id", id, 1..=128)?;
-        let mut change = self.begin_change().await?;
+        let change = self.begin_change().await?;
         let delete = "delete from access_key where account_id = $1 and id = $2 returning id";
         change.transaction.optional(delete, &[&account, &id]).await?.ok_or_else(no_such_key)?;
         change.commit(actor, "key.delete", Some(account), json!({ "id": id })).await
@@ -338,16 +338,12 @@ impl Control {
     }
 
     pub async fn trusts(&self, account: AccountId) -> Result<Vec<Trust>> {
-        Ok(trusts_of(&mut self.database.session().await?, &[account])
-            .await?
-            .into_values()
-            .flatten()
-            .collect())
+        Ok(trusts_of(&self.database.session().await?, &[account]).await?.into_values().flatten().collect())
     }
 
     pub async fn delete_trust(&self, actor: &str, account: AccountId, name: &str) -> Result<()> {
         check_text("name", name, 1..=64)?;
-        let mut change = self.begin_change().await?;
+        let change = self.begin_change().await?;
         let delete = "delete from trust where account_id = $1 and name = $2 returning id";
         let deleted = change.transaction.optional(delete, &[&account, &name]).await?;
         deleted.ok_or(Error::NotFound("the account has no such trust".into()))?;

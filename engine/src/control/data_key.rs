@@ -26,10 +26,7 @@ impl MasterKeys {
 }
 
 /// The data keys that these master keys can unwrap.
-pub(super) async fn unwrap_all(
-    session: &mut Session,
-    masters: &MasterKeys,
-) -> Result<BTreeMap<i16, KeyBytes>> {
+pub(super) async fn unwrap_all(session: &Session, masters: &MasterKeys) -> Result<BTreeMap<i16, KeyBytes>> {
     let rows = session.query("select data_key_id, master_key_id, wrapped from data_key_wrap", &[]).await?;
     let unwrap = |row: &tokio_postgres::Row| {
         let master = masters.all().find(|master| master.id() == row.get::<_, &str>(1))?;
@@ -38,12 +35,12 @@ pub(super) async fn unwrap_all(
     Ok(rows.iter().filter_map(unwrap).collect())
 }
 
-async fn wrap(session: &mut Session, master: &MasterKey, id: i16, key: &KeyBytes) -> Result<()> {
+async fn wrap(session: &Session, master: &MasterKey, id: i16, key: &KeyBytes) -> Result<()> {
     let insert = "insert into data_key_wrap values ($1, $2, $3) on conflict do nothing";
     session.query(insert, &[&id, &master.id(), &master.wrap(id, key)]).await.map(drop)
 }
 
-async fn add_data_key(session: &mut Session, master: &MasterKey, after_seconds: f64) -> Result<()> {
+async fn add_data_key(session: &Session, master: &MasterKey, after_seconds: f64) -> Result<()> {
     let insert = "insert into data_key select coalesce(max(id), 0) + 1, now() + make_interval(secs => $1) from data_key
                   returning id";
     let id = session.one(insert, &[&after_seconds]).await?.get(0);
@@ -52,12 +49,12 @@ async fn add_data_key(session: &mut Session, master: &MasterKey, after_seconds: 
 
 /// Makes the first data key if there is none, and wraps them all under the current master key.
 pub(super) async fn open_keyring(database: &Database, masters: &MasterKeys) -> Result<Keyring> {
-    let mut transaction = database.transaction().await?;
+    let transaction = database.transaction().await?;
     transaction.query("select from directory_revision for update", &[]).await?;
     if transaction.query("select from data_key limit 1", &[]).await?.is_empty() {
-        add_data_key(&mut transaction, &masters.current, 0.0).await?;
+        add_data_key(&transaction, &masters.current, 0.0).await?;
     }
-    let keys = unwrap_all(&mut transaction, masters).await?;
+    let keys = unwrap_all(&transaction, masters).await?;
     let survey = "select count(*), max(id) filter (where active_from <= now()),
                          (select string_agg(distinct master_key_id, ' or ') from data_key_wrap) from data_key";
     let row = transaction.one(survey, &[]).await?;
@@ -69,7 +66,7 @@ pub(super) async fn open_keyring(database: &Database, masters: &MasterKeys) -> R
         )));
     }
     for (id, key) in &keys {
-        wrap(&mut transaction, &masters.current, *id, key).await?;
+        wrap(&transaction, &masters.current, *id, key).await?;
     }
     transaction.commit().await?;
     Keyring::new(keys, row.get::<_, Option<i16>>(1).unwrap_or(1))
@@ -104,15 +101,15 @@ impl Control {
     /// new data goes under a data key that the others never wrapped. Returns the ids of the retired keys.
     pub async fn retire_master_keys(&self, actor: &str) -> Result<Vec<String>> {
         let current = &self.master_keys.current;
-        let mut change = self.begin_change().await?;
-        let keys = unwrap_all(&mut change.transaction, &self.master_keys).await?;
+        let change = self.begin_change().await?;
+        let keys = unwrap_all(&change.transaction, &self.master_keys).await?;
         if keys.len() != change.transaction.query("select from data_key", &[]).await?.len() {
             return Err(Error::Conflict(
                 "this gateway's master key has itself been retired; restart it with the new one".into(),
             ));
         }
         for (id, key) in &keys {
-            wrap(&mut change.transaction, current, *id, key).await?;
+            wrap(&change.transaction, current, *id, key).await?;
         }
         let delete =
             "with gone as (delete from data_key_wrap where master_key_id <> $1 returning master_key_id)
@@ -120,7 +117,7 @@ impl Control {
         let retired: Vec<String> =
             change.transaction.query(delete, &[&current.id()]).await?.iter().map(|row| row.get(0)).collect();
         if !retired.is_empty() {
-            add_data_key(&mut change.transaction, current, ACTIVATION_SECONDS).await?;
+            add_data_key(&change.transaction, current, ACTIVATION_SECONDS).await?;
         }
         change
             .commit(actor, "master_key.retire", None, json!({ "current": current.id(), "retired": retired }))

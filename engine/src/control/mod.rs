@@ -57,7 +57,7 @@ impl Control {
 
     /// The accounts that changed after a revision, deleted ones included. Also keeps the keyring current.
     pub async fn changes_since(&self, known: i64) -> Result<DirectoryChanges> {
-        let mut session = self.database.session().await?;
+        let session = self.database.session().await?;
         let latest = "select revision, (select max(id) from data_key where active_from <= now()) from directory_revision";
         let row = session.one(latest, &[]).await?;
         let (revision, active) = (row.get(0), row.get(1));
@@ -68,11 +68,11 @@ impl Control {
         }
         // A lower revision means a restored backup, after which every account is read again.
         let after = if revision < known { 0 } else { known };
-        let accounts = account::changed_after(&mut session, after).await?;
+        let accounts = account::changed_after(&session, after).await?;
         let ids: Vec<_> = accounts.iter().map(|account| account.id).collect();
-        let mut keys = credential::sealed_keys_of(&mut session, &ids).await?;
-        let mut trusts = credential::trusts_of(&mut session, &ids).await?;
-        self.keyring.update(data_key::unwrap_all(&mut session, &self.master_keys).await?, active);
+        let mut keys = credential::sealed_keys_of(&session, &ids).await?;
+        let mut trusts = credential::trusts_of(&session, &ids).await?;
+        self.keyring.update(data_key::unwrap_all(&session, &self.master_keys).await?, active);
         for account in accounts {
             let keys = keys.remove(&account.id).unwrap_or_default().into_iter();
             let keys = keys.filter_map(|(key, sealed)| self.open_secret(account.id, key, sealed)).collect();
@@ -87,7 +87,7 @@ impl Control {
 
     /// Starts an administrative change. They run one at a time, each under the next revision.
     async fn begin_change(&self) -> Result<Change> {
-        let mut transaction = self.database.transaction().await?;
+        let transaction = self.database.transaction().await?;
         let next = "update directory_revision set revision = revision + 1 returning revision";
         let revision = transaction.one(next, &[]).await?.get(0);
         Ok(Change { transaction, revision })
@@ -102,7 +102,7 @@ struct Change {
 impl Change {
     /// Commits, with an entry in the audit log, and has gateways read the account again.
     async fn commit(
-        mut self,
+        self,
         actor: &str,
         action: &str,
         account: Option<AccountId>,

@@ -86,6 +86,10 @@ impl Connector {
         }
     }
 
+    pub fn is_fit(&self, link: &Link) -> bool {
+        !link.client.is_closed() && self.leads_to_primary(link)
+    }
+
     fn leads_to_primary(&self, link: &Link) -> bool {
         *self.0.primary.borrow() == link.lineage
     }
@@ -123,7 +127,7 @@ impl Manager for Connector {
     }
 
     async fn recycle(&self, link: &mut Link, _: &Metrics) -> RecycleResult<Error> {
-        match !link.client.is_closed() && self.leads_to_primary(link) {
+        match self.is_fit(link) {
             true => Ok(()),
             false => Err(RecycleError::message("closed, or on a former primary")),
         }

@@ -7,6 +7,7 @@ pub(crate) mod schema;
 mod tls;
 mod url;
 
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
 use deadpool::Runtime;
@@ -81,7 +82,8 @@ impl Database {
         Ok(Session {
             link: Some(link),
             pool: self.pool.clone(),
-            condition: Condition::Idle,
+            open_calls: AtomicUsize::new(0),
+            is_broken: AtomicBool::new(false),
             in_transaction: false,
         })
     }
@@ -104,7 +106,7 @@ impl Database {
 
     /// One statement in a durable transaction of its own.
     pub async fn write(&self, sql: &'static str, params: Params<'_>) -> Result<Vec<Row>> {
-        let mut transaction = self.transaction().await?;
+        let transaction = self.transaction().await?;
         let rows = transaction.query(sql, params).await?;
         transaction.commit().await?;
         Ok(rows)
@@ -114,32 +116,30 @@ impl Database {
 pub(crate) struct Session {
     link: Option<Object<Connector>>,
     pool: Pool<Connector>,
-    condition: Condition,
+    /// Dropping a call's future does not stop the call, which then stays open.
+    open_calls: AtomicUsize,
+    is_broken: AtomicBool,
     in_transaction: bool,
 }
 
-#[derive(Clone, Copy, PartialEq)]
-enum Condition {
-    Idle,
-    /// Dropping a call's future does not stop the call.
-    Busy,
-    Broken,
-}
-
 impl Session {
-    pub async fn query(&mut self, sql: &'static str, params: Params<'_>) -> Result<Vec<Row>> {
-        self.condition = Condition::Busy;
+    pub async fn query(&self, sql: &'static str, params: Params<'_>) -> Result<Vec<Row>> {
         let mut sent = false;
         let result = self.in_time(self.link().query(sql, params, self.in_transaction, || sent = true)).await;
         self.conclude(result, sent)
     }
 
-    pub async fn optional(&mut self, sql: &'static str, params: Params<'_>) -> Result<Option<Row>> {
+    pub async fn optional(&self, sql: &'static str, params: Params<'_>) -> Result<Option<Row>> {
         Ok(self.query(sql, params).await?.pop())
     }
 
-    pub async fn one(&mut self, sql: &'static str, params: Params<'_>) -> Result<Row> {
+    pub async fn one(&self, sql: &'static str, params: Params<'_>) -> Result<Row> {
         self.optional(sql, params).await?.ok_or_else(|| Error::Aborted("a row is missing".into()))
+    }
+
+    /// Whether a call may be sent behind one that is still running.
+    pub fn takes_more(&self) -> bool {
+        !self.link().is_pooled && !self.is_broken.load(Relaxed) && self.pool.manager().is_fit(self.link())
     }
 
     pub async fn commit(mut self) -> Result<()> {
@@ -147,14 +147,14 @@ impl Session {
         self.script("commit").await
     }
 
-    async fn script(&mut self, sql: &str) -> Result<()> {
-        self.condition = Condition::Busy;
+    async fn script(&self, sql: &str) -> Result<()> {
         let result = self.in_time(self.link().client.batch_execute(sql)).await;
         self.conclude(result, true)
     }
 
     /// `None` if the deadline or a failover comes first.
     async fn in_time<T>(&self, call: impl Future<Output = T>) -> Option<T> {
+        self.open_calls.fetch_add(1, Relaxed);
         tokio::select! {
             biased;
             result = call => Some(result),
@@ -167,14 +167,14 @@ impl Session {
         self.link.as_ref().expect("taken only in drop")
     }
 
-    fn conclude<T>(&mut self, result: Option<Result<T, tokio_postgres::Error>>, sent: bool) -> Result<T> {
+    fn conclude<T>(&self, result: Option<Result<T, tokio_postgres::Error>>, sent: bool) -> Result<T> {
         let result = match result {
             Some(result) => result.map_err(|error| classify(&error)),
             None => Err(Error::OutcomeUnknown("timed out".into())),
         };
-        self.condition = Condition::Idle;
+        self.open_calls.fetch_sub(1, Relaxed);
         if matches!(result, Err(Error::Unavailable(_) | Error::OutcomeUnknown(_))) {
-            self.condition = Condition::Broken;
+            self.is_broken.store(true, Relaxed);
             // The idle connections lead to the same dead, frozen or demoted server.
             self.pool.retain(|_, _| false);
         }
@@ -190,9 +190,10 @@ impl Session {
 impl Drop for Session {
     fn drop(&mut self) {
         let Some(link) = self.link.take() else { return };
-        if self.condition == Condition::Broken || (self.condition == Condition::Busy && link.is_pooled) {
+        let is_busy = *self.open_calls.get_mut() > 0;
+        if *self.is_broken.get_mut() || (is_busy && link.is_pooled) {
             drop(Object::take(link));
-        } else if self.condition == Condition::Busy || self.in_transaction {
+        } else if is_busy || self.in_transaction {
             // Calls run in order, so this one also waits for any that was abandoned.
             let last_call = if self.in_transaction { "rollback" } else { "" };
             tokio::spawn(async move {

@@ -45,8 +45,8 @@ impl Cell {
             Err(Error::Missing(_)) => {}
             found => return found.map(Creation::Existing),
         }
-        let mut transaction = self.database()?.transaction().await?;
-        lock_account(&mut transaction, owner).await?;
+        let transaction = self.database()?.transaction().await?;
+        lock_account(&transaction, owner).await?;
         let survey = sql!(
             "select exists (select from queue where account_id = $1 and account_epoch = $2 and kind = $3 and name = $4),
                     exists (select from deleted_queue where account_id = $1 and account_epoch = $2 and name = $4
@@ -71,7 +71,7 @@ impl Cell {
             }
             _ => {}
         }
-        let queue = self.insert_queue(&mut transaction, owner, new).await?;
+        let queue = self.insert_queue(&transaction, owner, new).await?;
         transaction.commit().await?;
         Ok(Creation::New(self.catalog.insert(queue)))
     }
@@ -79,7 +79,7 @@ impl Cell {
     /// The caller holds the account's lock, or that of the queue which this one belongs to.
     pub(crate) async fn insert_queue(
         &self,
-        transaction: &mut Session,
+        transaction: &Session,
         owner: Owner,
         new: &NewQueue<'_>,
     ) -> Result<Queue> {
@@ -110,7 +110,7 @@ impl Cell {
         if settings.ordering.is_some() != queue.is_ordered() {
             return Err(Error::Invalid("whether a queue is ordered cannot be changed".into()));
         }
-        let mut transaction = self.begin_change(queue).await?;
+        let transaction = self.begin_change(queue).await?;
         transaction.query("update store set survey_due_at = 0 where id = $1", &[&queue.store_id]).await?;
         // Batches that are running still go by the old retention, and what they take for expired must stay so.
         let is_longer = settings.retention_seconds > queue.settings.retention_seconds;
@@ -138,7 +138,7 @@ impl Cell {
     }
 
     pub async fn set_tags(&self, queue: &Queue, tags: &Tags) -> Result<()> {
-        let mut transaction = self.begin_change(queue).await?;
+        let transaction = self.begin_change(queue).await?;
         transaction.query("update queue set tags = $2 where id = $1", &[&queue.id, &Json(tags)]).await?;
         self.commit_change(transaction, queue).await
     }
@@ -152,7 +152,7 @@ impl Cell {
         }
         // Boxed, because it is rare and large.
         Box::pin(async {
-            let mut transaction = self.begin_change(queue).await?;
+            let transaction = self.begin_change(queue).await?;
             transaction
                 .query("update queue set bands = bands | $2 where id = $1", &[&queue.id, &missing])
                 .await?;
@@ -164,14 +164,14 @@ impl Cell {
 
     /// Takes effect at once, however many messages there are.
     pub async fn purge(&self, queue: &Queue, at_most_every: Duration) -> Result<()> {
-        let mut transaction = self.begin_change(queue).await?;
-        replace_store(&mut transaction, queue, at_most_every).await?;
+        let transaction = self.begin_change(queue).await?;
+        replace_store(&transaction, queue, at_most_every).await?;
         self.commit_change(transaction, queue).await
     }
 
     /// Takes effect at once, however many messages there are. What belongs to the queue goes with it.
     pub async fn delete_queue(&self, queue: &Queue) -> Result<()> {
-        let mut transaction = self.begin_change(queue).await?;
+        let transaction = self.begin_change(queue).await?;
         if queue.kind == Kind::QUEUE {
             let remember = sql!(
                 "insert into deleted_queue values ($1, $2, $3, routines.clock())
@@ -180,11 +180,11 @@ impl Cell {
             transaction.query(remember, &[&queue.owner.account, &queue.owner.epoch, &queue.name]).await?;
         }
         let members =
-            delete_entries(&mut transaction, queue.owner, queue.kind.members(), &queue.member_name(""), true)
+            delete_entries(&transaction, queue.owner, queue.kind.members(), &queue.member_name(""), true)
                 .await?;
         let partners = [&[queue.kind], queue.kind.partners()].concat();
-        let own = delete_entries(&mut transaction, queue.owner, &partners, &queue.name, false).await?;
-        discard_stores(&mut transaction, &[&members[..], &own].concat()).await?;
+        let own = delete_entries(&transaction, queue.owner, &partners, &queue.name, false).await?;
+        discard_stores(&transaction, &[&members[..], &own].concat()).await?;
         self.commit_change(transaction, queue).await?;
         members
             .iter()
@@ -195,7 +195,7 @@ impl Cell {
 
     /// Locks the queue and raises its version, if it is as the caller saw it.
     pub(crate) async fn begin_change(&self, queue: &Queue) -> Result<Session> {
-        let mut transaction = self.database()?.transaction().await?;
+        let transaction = self.database()?.transaction().await?;
         let raise = "update queue set version = version + 1 where id = $1 and version = $2 returning id";
         if transaction.optional(raise, &[&queue.id, &queue.version]).await?.is_none() {
             self.forget(queue);
@@ -275,7 +275,7 @@ pub struct Listing<'a> {
     pub limit: usize,
 }
 
-pub(crate) async fn lock_account(transaction: &mut Session, owner: Owner) -> Result<()> {
+pub(crate) async fn lock_account(transaction: &Session, owner: Owner) -> Result<()> {
     let lock = "insert into tenant (account_id) values ($1)
                 on conflict (account_id) do update set lowest_epoch = tenant.lowest_epoch returning lowest_epoch";
     match transaction.one(lock, &[&owner.account]).await?.get::<_, i32>(0) > owner.epoch {
@@ -285,7 +285,7 @@ pub(crate) async fn lock_account(transaction: &mut Session, owner: Owner) -> Res
 }
 
 /// An outbox's store has a negative id, which keeps all undelivered messages together in the index.
-async fn new_store(transaction: &mut Session, owner: Owner, kind: Kind) -> Result<i64> {
+async fn new_store(transaction: &Session, owner: Owner, kind: Kind) -> Result<i64> {
     let insert = sql!(
         "insert into store (id, account_id, account_epoch, survey_due_at)
          values (nextval('store_id_seq') * $3, $1, $2, routines.clock() + routines.seconds(600)) returning id"
@@ -296,7 +296,7 @@ async fn new_store(transaction: &mut Session, owner: Owner, kind: Kind) -> Resul
 
 /// Returns the new store's id.
 pub(crate) async fn replace_store(
-    transaction: &mut Session,
+    transaction: &Session,
     queue: &Queue,
     at_most_every: Duration,
 ) -> Result<i64> {
@@ -314,7 +314,7 @@ pub(crate) async fn replace_store(
 
 /// Returns their stores, which the caller discards.
 pub(crate) async fn delete_entries(
-    transaction: &mut Session,
+    transaction: &Session,
     owner: Owner,
     kinds: &[Kind],
     name: &str,
@@ -328,7 +328,7 @@ pub(crate) async fn delete_entries(
 }
 
 /// Leaves the stores' messages to the background survey.
-pub(crate) async fn discard_stores(transaction: &mut Session, stores: &[i64]) -> Result<()> {
+pub(crate) async fn discard_stores(transaction: &Session, stores: &[i64]) -> Result<()> {
     let discard = sql!(
         "update store set discarded_at = routines.clock(), survey = null, survey_due_at = 0
          where id in (select id from store where id = any ($1) order by id for update)"

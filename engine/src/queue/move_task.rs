@@ -110,7 +110,7 @@ impl Cell {
         destination.map_or(Ok(()), |destination| check_destination(source, destination))?;
         let to_move = self.counts(source).await?.ready as i64;
 
-        let mut transaction = self.database()?.transaction().await?;
+        let transaction = self.database()?.transaction().await?;
         transaction.query("select from tenant where account_id = $1 for update", &[&account]).await?;
         let active = "select count(*), coalesce(bool_or(source_id = $2), false) from move_task
                       where account_id = $1 and status in ('running', 'cancelling')";

@@ -61,7 +61,7 @@ pub struct LogStats {
 
 /// With no time, the group starts after all that has been appended.
 async fn set_position(
-    transaction: &mut Session,
+    transaction: &Session,
     store_id: i64,
     stream: &Queue,
     from: Option<Time>,
@@ -74,8 +74,8 @@ impl Cell {
     /// It gets what is appended from now on.
     pub async fn create_group(&self, stream: &Queue, name: &str, chosen: GroupSettings) -> Result<()> {
         let (owner, name) = (stream.owner, &stream.member_name(name));
-        let mut transaction = self.database()?.transaction().await?;
-        crate::queue::lock_account(&mut transaction, owner).await?;
+        let transaction = self.database()?.transaction().await?;
+        crate::queue::lock_account(&transaction, owner).await?;
         // The stream's version stays, so that its publishers need not look it up again.
         let survey = "select count(*), coalesce(bool_or(name = $4), false), exists (select from queue where id = $5 and version = $6 for share)
                       from queue where account_id = $1 and account_epoch = $2 and kind = $3";
@@ -97,16 +97,16 @@ impl Cell {
             ..Default::default()
         };
         self.insert_queue(
-            &mut transaction,
+            &transaction,
             owner,
             &NewQueue { kind: Kind::GROUP_DEAD_LETTERS, name, settings, tags },
         )
         .await?;
         let settings = &chosen.over(name, settings.clone());
         let group = self
-            .insert_queue(&mut transaction, owner, &NewQueue { kind: Kind::GROUP, name, settings, tags })
+            .insert_queue(&transaction, owner, &NewQueue { kind: Kind::GROUP, name, settings, tags })
             .await?;
-        set_position(&mut transaction, group.store_id, stream, None).await?;
+        set_position(&transaction, group.store_id, stream, None).await?;
         transaction.commit().await
     }
 
@@ -124,9 +124,9 @@ impl Cell {
                 "the time must be within the stream's retention, from {earliest:.0} until now"
             )));
         }
-        let mut transaction = self.begin_change(group).await?;
-        let store_id = replace_store(&mut transaction, group, Duration::ZERO).await?;
-        set_position(&mut transaction, store_id, &stream, to).await?;
+        let transaction = self.begin_change(group).await?;
+        let store_id = replace_store(&transaction, group, Duration::ZERO).await?;
+        set_position(&transaction, store_id, &stream, to).await?;
         self.commit_change(transaction, group).await
     }
 

@@ -45,7 +45,7 @@ impl Cell {
         let connection =
             tokio::time::timeout(crate::database::POOL_WAIT, self.turns.clone().acquire_owned()).await;
         let connection = connection.ok().and_then(Result::ok).ok_or(Error::Overloaded)?;
-        let mut transaction = self.database()?.transaction().await?;
+        let transaction = self.database()?.transaction().await?;
         let holders: Vec<KeyHolder> =
             transaction.one(sql!("select routines.topic_number($1)"), &[&sends]).await?.get(0);
         let numbered = sends.iter().filter_map(|send| {

@@ -216,8 +216,8 @@ impl Cell {
         self.keyring.seal(topic.owner.account, &mut sealed);
         let lifetime = (*state != SubscriptionState::Confirmed).then_some(nanos(UNCONFIRMED_FOR));
 
-        let mut transaction = self.begin_change(topic).await?;
-        remove(&mut transaction, topic, None).await?;
+        let transaction = self.begin_change(topic).await?;
+        remove(&transaction, topic, None).await?;
         let others = "select greatest((select sum(octet_length(terms)) from subscription where topic_id = $1 and id <> $3),
                                       (select sum(octet_length(terms)) from subscription where subscriber = $2 and id <> $3), 0)";
         let others: i64 = transaction.one(others, &[&topic.id, subscriber, id]).await?.get(0);
@@ -258,21 +258,21 @@ impl Cell {
             let settings =
                 &Settings { ordering, retention_seconds: OUTBOX_RETENTION_SECONDS, ..Default::default() };
             let new = NewQueue { kind: Kind::OUTBOX, name: &outbox, settings, tags: &Tags::new() };
-            self.insert_queue(&mut transaction, owner, &new).await?;
+            self.insert_queue(&transaction, owner, &new).await?;
         }
         self.commit_change(transaction, topic).await
     }
 
     /// What it has not delivered yet goes with it.
     pub async fn remove_subscription(&self, topic: &Queue, id: Uuid) -> Result<()> {
-        let mut transaction = self.begin_change(topic).await?;
-        remove(&mut transaction, topic, Some(id)).await?;
+        let transaction = self.begin_change(topic).await?;
+        remove(&transaction, topic, Some(id)).await?;
         self.commit_change(transaction, topic).await
     }
 }
 
 /// Also removes those that have expired.
-async fn remove(transaction: &mut Session, topic: &Queue, id: Option<Uuid>) -> Result<()> {
+async fn remove(transaction: &Session, topic: &Queue, id: Option<Uuid>) -> Result<()> {
     let delete = sql!(
         "delete from subscription where topic_id = $1 and (id = $2 or expires_at <= routines.clock()) returning id::text"
     );

@@ -20,6 +20,8 @@ const STALL_DEADLINE: Duration = Duration::from_secs(10);
 const TOTAL_DEADLINE: Duration = Duration::from_secs(120);
 /// Every request may hold this much, so that large bodies cannot crowd out small ones.
 const FREE_BYTES: usize = 16 << 10;
+/// How much room is made for a body on its sender's word alone.
+const RESERVED_BYTES: usize = 128 << 10;
 
 pub struct Budget {
     limit: usize,
@@ -128,6 +130,7 @@ impl Body {
                 loaded.bytes = chunk;
                 break;
             }
+            gathered.reserve(self.expected().min(RESERVED_BYTES).saturating_sub(gathered.len()));
             gathered.extend_from_slice(&chunk);
         }
         if !gathered.is_empty() {

@@ -109,6 +109,8 @@ impl Case {
         let slows_others =
             self.spec.backlog > 0 || self.spec.snapshot_held.is_some() || self.spec.route == Route::Both;
         let mut measures = if slows_others {
+            // Long enough to include a pass of autovacuum over the backlog.
+            let duration = if self.spec.backlog > 0 { duration * 5 } else { duration };
             // It would slow a reference that ran beside it, so the reference runs before and after.
             let mut reference = measure(server, &self.references, duration / 2).await?;
             let own = measure(server, &[self.spec], duration).await?;

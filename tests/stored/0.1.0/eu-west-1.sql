@@ -35,6 +35,7 @@ CREATE TABLE public.queue (
     account_epoch integer NOT NULL,
     kind smallint NOT NULL,
     name text NOT NULL COLLATE pg_catalog."C",
+    lower_name text GENERATED ALWAYS AS (lower(name)) STORED COLLATE pg_catalog."C",
     version bigint DEFAULT 1 NOT NULL,
     store_id bigint NOT NULL,
     bands bigint NOT NULL,
@@ -170,6 +171,7 @@ CREATE TABLE public.store (
     messages bigint DEFAULT 0 NOT NULL,
     bytes bigint DEFAULT 0 NOT NULL,
     touched_at bigint DEFAULT 0 NOT NULL,
+    live_from bigint DEFAULT 0 NOT NULL,
     in_flight bigint DEFAULT 0 NOT NULL,
     delayed bigint DEFAULT 0 NOT NULL,
     surveyed_at bigint DEFAULT 0 NOT NULL,
@@ -202,9 +204,10 @@ CREATE TABLE public.stream_log (
 WITH (fillfactor='30', vacuum_truncate='false');
 CREATE VIEW public.stored_bytes AS
  SELECT store.account_id,
-    store.bytes
+    sum(store.bytes) AS bytes
    FROM public.store
   WHERE (store.discarded_at IS NULL)
+  GROUP BY store.account_id
 UNION ALL
  SELECT l.account_id,
     l.bytes
@@ -257,7 +260,7 @@ CREATE TABLE public.tenant (
     lowest_epoch integer DEFAULT 0 NOT NULL
 );
 INSERT INTO public.cell VALUES (true, 'eu-west-1', 'main');
-INSERT INTO public.region_migration VALUES (1, 'queues', '2027-01-02T13:09:52.70330862Z', '13532640295499933929');
+INSERT INTO public.region_migration VALUES (1, 'queues', '2027-01-02T18:45:51.31986793Z', '10092570670726987705');
 SELECT pg_catalog.setval('public.delivery_failure_id_seq', 1, false);
 SELECT pg_catalog.setval('public.message_sequence', 1, false);
 SELECT pg_catalog.setval('public.queue_id_seq', 1, false);
@@ -281,7 +284,7 @@ ALTER TABLE ONLY public.move_task
 ALTER TABLE ONLY public.pace
     ADD CONSTRAINT pace_pkey PRIMARY KEY (store_id);
 ALTER TABLE ONLY public.queue
-    ADD CONSTRAINT queue_account_id_account_epoch_kind_name_key UNIQUE (account_id, account_epoch, kind, name);
+    ADD CONSTRAINT queue_account_id_account_epoch_kind_name_lower_name_key UNIQUE (account_id, account_epoch, kind, name) INCLUDE (lower_name);
 ALTER TABLE ONLY public.queue
     ADD CONSTRAINT queue_pkey PRIMARY KEY (id);
 ALTER TABLE ONLY public.receive_attempt
