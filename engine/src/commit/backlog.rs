@@ -21,10 +21,10 @@ const LONGEST_WAIT_IN_A_CROWD: Duration = Duration::from_millis(500);
 /// Operations above this size have lanes of their own.
 const BULK_BYTES: usize = 32 << 10;
 /// With this many rows waiting, a batch is sent behind the running one, and the database need not wait for it.
-const FOLLOWER_ROWS: usize = 100;
+const FOLLOWER_ROWS: usize = 32;
 /// Beyond this, a batch takes half of what waits. One that took all would leave the gateway and the database
 /// to work in turns.
-const EVEN_BATCH_ROWS: usize = 200;
+const EVEN_BATCH: Size = Size { rows: 200, bytes: 512 << 10 };
 const RELIEF_AFTER: Duration = Duration::from_millis(50);
 
 #[derive(Clone, Copy, PartialEq)]
@@ -69,11 +69,13 @@ struct Line {
     size: Size,
     batches: u64,
     main_lanes_busy: usize,
+    allows_follower: bool,
 }
 
 impl Line {
     fn is_due(&self) -> bool {
-        !self.turns.is_empty() && (self.main_lanes_busy == 0 || self.size.rows >= FOLLOWER_ROWS)
+        let may_follow = self.allows_follower && self.size.rows >= FOLLOWER_ROWS;
+        !self.turns.is_empty() && (self.main_lanes_busy == 0 || may_follow)
     }
 
     fn has_room_for(&self, account: AccountId, now: Instant) -> bool {
@@ -98,8 +100,8 @@ impl Line {
 
     fn take_batch(&mut self) -> Vec<Operation> {
         let (mut batch, mut work) = (Vec::new(), Size::default());
-        let limit = Size { rows: (self.size.rows / 2).clamp(EVEN_BATCH_ROWS, BATCH.rows), ..BATCH };
-        while !work.reaches(limit)
+        let half = self.size.rows / 2;
+        while !(work.reaches(BATCH) || (work.reaches(EVEN_BATCH) && work.rows >= half))
             && let Some(account) = self.turns.pop_front()
             && let Some(line) = self.accounts.get_mut(&account)
             && let Some((operation, size, _)) = line.operations.pop_front()
@@ -205,6 +207,11 @@ impl Backlog {
                 shared.filled.notified().await;
             }
         }
+    }
+
+    /// Where a follower would need a connection of its own, it is quicker to wait.
+    pub(super) fn allow_follower(&self, allowed: bool) {
+        self.small.line.lock().allows_follower = allowed;
     }
 
     /// The lane goes on to take what is due.

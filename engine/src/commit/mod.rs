@@ -30,7 +30,7 @@ use crate::{Cell, Error, Result};
 const LANES: [Lane; 5] = [Lane::Main, Lane::Main, Lane::Relief, Lane::Bulk, Lane::Bulk];
 /// How many parts of failed batches are retried at once, beside the lanes.
 const RETRIES: usize = 3;
-/// The main lanes share one, except behind a pooler.
+/// The main lanes share one.
 const CONNECTIONS: usize = LANES.len() - 1 + RETRIES;
 
 #[derive(Clone)]
@@ -42,13 +42,16 @@ struct Connections {
 }
 
 impl Connections {
-    async fn session(&self) -> Result<Arc<Session>> {
+    async fn session(&self, backlog: &Backlog) -> Result<Arc<Session>> {
         let running = self.shared.as_ref().and_then(|shared| shared.lock().upgrade());
         if let Some(session) = running.filter(|session| session.takes_more()) {
             return Ok(session);
         }
         let session = Arc::new(self.database.session().await?);
-        self.shared.as_ref().inspect(|shared| *shared.lock() = Arc::downgrade(&session));
+        if let Some(shared) = &self.shared {
+            *shared.lock() = Arc::downgrade(&session);
+            backlog.allow_follower(session.takes_more());
+        }
         Ok(session)
     }
 }
@@ -74,7 +77,8 @@ pub(crate) fn start_lanes(cell: &Arc<Cell>) {
 async fn run(cell: Arc<Cell>, connections: Connections, mut operations: Vec<Operation>, taken: Arc<Taken>) {
     while let Some(batch) = Batch::plan(operations, &cell) {
         let started = Instant::now();
-        let reply = async { batch.execute(&*connections.session().await?, taken.lane).await }.await;
+        let reply =
+            async { batch.execute(&*connections.session(&cell.backlog).await?, taken.lane).await }.await;
         cell.metrics.batch_seconds.observe(started.elapsed().as_secs_f64());
         let reply = match reply {
             Ok(reply) => reply,
