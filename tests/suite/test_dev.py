@@ -61,6 +61,7 @@ def test_each_obstacle_gets_one_sentence(dev, scratch):
     for arguments, env, advice in [
         (["--data-dir", dev.directory, "--listen", free], {}, "choose another --data-dir"),
         (["--data-dir", scratch, "--listen", dev.url.removeprefix("http://")], {}, "another port"),
+        (["--data-dir", scratch, "--listen", "0.0.0.0:0"], {}, "--allow-plain-http"),
         (
             ["--data-dir", scratch, "--listen", free],
             {"POSTERN_POSTGRES_BIN": str(scratch)},

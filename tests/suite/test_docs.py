@@ -51,3 +51,4 @@ def test_the_commands_for_accounts(dev):
     # The account is deleted last, since later examples use it.
     run_commands(dev, sorted(commands, key=lambda text: "account delete" in text))
     assert dev.cli("audit")[0]["action"] == "account.delete"
+    assert "max_queues=none" in run(BINARY, "audit", env=dev.env).stdout

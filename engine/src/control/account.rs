@@ -245,7 +245,10 @@ impl Control {
             .transaction
             .query("update account set quotas = $2 where id = $1", &[&id, &Json(quotas)])
             .await?;
-        change.commit(actor, "account.quota", Some(id), json!(changes)).await
+        // Summaries of the log leave out nulls, and would hide a quota that was lifted.
+        let mut detail = changes.clone();
+        detail.values_mut().filter(|limit| limit.is_null()).for_each(|limit| *limit = "none".into());
+        change.commit(actor, "account.quota", Some(id), detail.into()).await
     }
 
     /// Suspending again starts the grace period afresh.

@@ -33,6 +33,9 @@ pub struct Options {
     data_dir: Option<PathBuf>,
     #[arg(long, default_value = "127.0.0.1:9324", value_name = "ADDRESS")]
     listen: SocketAddr,
+    /// Listen beyond this machine, where tokens and messages can be read on the way
+    #[arg(long)]
+    allow_plain_http: bool,
     /// The first is the default region
     #[arg(long, value_delimiter = ',', default_value = "us-east-1,eu-west-1", value_parser = check_region_name)]
     regions: Vec<String>,
@@ -43,6 +46,11 @@ pub async fn run(options: Options, json: bool) -> Result<()> {
     ensure!(
         (1..regions.len()).all(|index| !regions[..index].contains(&regions[index])),
         "--regions names a region twice"
+    );
+    ensure!(
+        options.allow_plain_http || options.listen.ip().is_loopback(),
+        "{} would serve plain HTTP beyond this machine; add --allow-plain-http, or use `postern serve` with TLS",
+        options.listen
     );
     let mut stop = std::pin::pin!(server::stop_signal()?);
     let installation = Installation::find()?;

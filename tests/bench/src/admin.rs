@@ -6,11 +6,16 @@ use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 
 use crate::http::Connection;
-use crate::server::Server;
+use crate::server::{Access, Server};
+
+/// The gateway closes a connection that has been idle for twice this long.
+const REOPEN_AFTER: Duration = Duration::from_secs(60);
 
 pub struct Admin {
     connection: Connection,
     headers: String,
+    access: Access,
+    used_at: Instant,
 }
 
 impl Admin {
@@ -23,11 +28,16 @@ impl Admin {
                 access.address,
                 server.token()
             ),
+            access,
+            used_at: Instant::now(),
         })
     }
 
     /// `path` follows the account's, unless it starts with `/_`.
     pub async fn call(&mut self, method: &str, path: &str, body: Value) -> Result<&str> {
+        if std::mem::replace(&mut self.used_at, Instant::now()).elapsed() > REOPEN_AFTER {
+            self.connection = Connection::open(&self.access).await?;
+        }
         let base = if path.starts_with("/_") { "" } else { "/_/api/accounts/dev" };
         let body = if body.is_null() { String::new() } else { body.to_string() };
         let request = format!(
