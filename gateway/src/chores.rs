@@ -35,6 +35,7 @@ pub fn start(gateway: &Arc<Gateway>) -> JoinSet<()> {
         };
         if this.directory.any(is_unplaced) {
             this.control.place_accounts(&this.config.layout()).await?;
+            this.directory.refresh(&this.control).await?;
         }
         Ok(())
     }));

@@ -182,6 +182,14 @@ def test_known_keys_work_while_the_control_database_is_down(service):
     eventually(lambda: sum(row["messages_sent"] for row in service.second.cli("usage", "--account", account.name)) == 1)
 
 
+def test_an_unheard_of_account_is_not_taken_for_missing_while_the_control_database_is_down(service):
+    sqs = service.first.new_account().sqs()
+    url = f"{service.first.url}/000000000007/jobs"
+    with service.databases["control"].stopped(), refused("ServiceUnavailable", 503):
+        sqs.send_message(QueueUrl=url, MessageBody="later")
+    eventually(lambda: error_code(lambda: sqs.send_message(QueueUrl=url, MessageBody="never")) == "AccessDenied")
+
+
 def test_a_start_is_refused_for_an_unsafe_or_unverified_database(service, scratch):
     control, other_ca = service.databases["control"], Authority(scratch)
     careless = Postgres(scratch / "careless", service.authority, "fsync=off")

@@ -5,7 +5,7 @@ import time
 import pytest
 
 from harness.clients import Queue
-from harness.support import eventually, in_background, in_parallel
+from harness.support import eventually, in_background, in_parallel, refused
 
 
 @pytest.fixture
@@ -116,3 +116,15 @@ def test_a_gateway_that_was_alone_wakes_one_that_joins(service, pair):
     service.second.start()
     for _ in range(3):
         assert_wakes(there, here.send, ["hello"])
+
+
+def test_a_new_account_takes_messages_through_the_other_gateway_at_once(service):
+    sender = service.first.new_account()
+    sqs = sender.sqs()
+    for _ in range(5):
+        theirs = Queue(service.second.new_account().sqs())
+        theirs.call("add_permission", Label="all", AWSAccountIds=[sender.id], Actions=["SendMessage"])
+        theirs.through(sqs).send("direct")
+        assert theirs.bodies() == ["direct"]
+    with refused("AccessDenied"):
+        sqs.send_message(QueueUrl=f"{service.first.url}/000000000001/none", MessageBody="lost")

@@ -161,7 +161,11 @@ impl<'a> Call<'a> {
 
     /// Whoever may not use a name is not told whether its queue exists.
     async fn find_queue(&self, action: Action, target: QueueName<'_>) -> Result<Arc<Queue>, Failure> {
-        let found = match self.tenant_of(target.account) {
+        let tenant = match self.tenant_of(target.account) {
+            None => self.gateway.directory.active_owner(target.account).await?,
+            known => known,
+        };
+        let found = match tenant {
             Some(tenant) => {
                 self.region
                     .site_of(&tenant)?

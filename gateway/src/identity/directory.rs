@@ -1,7 +1,7 @@
 //! Every account and key, in memory. Requests never wait for the control database, except briefly for a
 //! key that may be new, and known keys keep working while it is down.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
 use std::time::Duration;
@@ -9,7 +9,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use parking_lot::{Mutex, RwLock};
 use postern_engine::control::{AccessKey, Account, AccountState, Control, DirectoryEntry, Secret, Trust};
-use postern_engine::{AccountId, Result};
+use postern_engine::{AccountId, Error, Result};
 use tokio::sync::{Notify, watch};
 use tokio::time::{Instant, sleep, timeout};
 use tokio_util::sync::CancellationToken;
@@ -24,6 +24,9 @@ const REFRESH_EVERY: Duration = Duration::from_millis(400);
 /// However many unknown keys arrive, the control database is asked no more often than this.
 const SHORTEST_GAP: Duration = Duration::from_millis(50);
 const WAIT_FOR_NEW_KEY: Duration = Duration::from_millis(300);
+/// Longer than for a key, since the caller is known by then.
+const WAIT_FOR_NEW_ACCOUNT: Duration = Duration::from_secs(5);
+const MOST_ABSENT_ACCOUNTS: usize = 10_000;
 const USE_NOTED_EVERY_SECONDS: i64 = 60;
 const BODY_BUDGET: usize = 192 << 20;
 
@@ -108,6 +111,8 @@ pub struct Directory {
     refreshed: watch::Sender<Option<Instant>>,
     read_at: Mutex<Option<Instant>>,
     used_keys: Mutex<Vec<String>>,
+    /// Ids that a refresh did not find, so that a subscription to a deleted account slows no publish.
+    absent: Mutex<HashSet<AccountId>>,
 }
 
 impl Directory {
@@ -154,10 +159,34 @@ impl Directory {
         if let Some(found) = look(self) {
             return Some(found);
         }
+        Box::pin(self.catch_up(WAIT_FOR_NEW_KEY)).await;
+        look(self)
+    }
+
+    /// Returns whether every change made before this call has been read.
+    async fn catch_up(&self, within: Duration) -> bool {
         let (missed, mut refreshed) = (Instant::now(), self.refreshed.subscribe());
         self.wanted.notify_one();
-        _ = Box::pin(timeout(WAIT_FOR_NEW_KEY, refreshed.wait_for(|began| *began >= Some(missed)))).await;
-        look(self)
+        _ = timeout(within, refreshed.wait_for(|began| *began >= Some(missed))).await;
+        *self.read_at.lock() >= Some(missed)
+    }
+
+    /// The owner of a queue or topic, unless it is suspended or does not exist. One that this gateway has not
+    /// heard of may be new, and taking it for missing would drop its messages.
+    pub async fn active_owner(&self, account: AccountId) -> Result<Option<Arc<Tenant>>> {
+        let mut tenant = self.tenant(account);
+        if tenant.is_none() && !self.absent.lock().contains(&account) {
+            if !Box::pin(self.catch_up(WAIT_FOR_NEW_ACCOUNT)).await {
+                return Err(Error::Unavailable(format!("cannot tell whether account {account} exists")));
+            }
+            tenant = self.tenant(account);
+            let mut absent = self.absent.lock();
+            if absent.len() >= MOST_ABSENT_ACCOUNTS {
+                absent.clear();
+            }
+            absent.extend(tenant.is_none().then_some(account));
+        }
+        Ok(tenant.filter(|tenant| tenant.require_active().is_ok()))
     }
 
     pub fn tenant(&self, account: AccountId) -> Option<Arc<Tenant>> {

@@ -51,7 +51,7 @@ impl<'a> FanOut<'a> {
 
     pub async fn add(&mut self, to: &Subscription, publication: &Publication) -> Result<(), Failure> {
         let (topic, terms) = (self.topic, &to.terms);
-        let Some(Target::Queue(address)) = Some(&terms.target).filter(|_| !terms.relayed) else {
+        let Terms { target: Target::Queue(address), relayed: false, .. } = terms else {
             let outbox = topic.cell().any_version_of(topic.owner, Kind::OUTBOX, &to.outbox_name()).await;
             let outbox = outbox.map_err(|error| if error.is_fault() { error } else { Error::Stale })?;
             return self.push(
@@ -137,9 +137,7 @@ pub(super) async fn address_message(
     // The same words, so that a topic's owner cannot tell which queues other accounts have.
     let closed = "the queue does not exist, or its policy does not admit the topic";
     let refuse = |reason, queue| Ok(Err(Refusal { reason, queue }));
-    let Some(owner) =
-        gateway.directory.tenant(address.account).filter(|owner| owner.require_active().is_ok())
-    else {
+    let Some(owner) = gateway.directory.active_owner(address.account).await? else {
         return refuse(closed, None);
     };
     let site = gateway.region(&address.region)?.site_of(&owner)?;

@@ -58,11 +58,7 @@ impl<'a> Arn<'a> {
     /// Asks no policy: whoever may act on a subscription is for the caller to say.
     pub async fn find(self, gateway: &Gateway, id: Uuid) -> Result<(Arc<Queue>, Subscription), Failure> {
         let missing = || Failure::from(Error::Missing(Kind::OUTBOX));
-        let owner = gateway
-            .directory
-            .tenant(self.topic.account)
-            .filter(|owner| owner.require_active().is_ok())
-            .ok_or_else(missing)?;
+        let owner = gateway.directory.active_owner(self.topic.account).await?.ok_or_else(missing)?;
         let cell = &gateway.region(self.region)?.site_of(&owner)?.cell;
         let topic = match cell.queue(owner.account.owner(), TOPIC, self.topic.name).await {
             Err(Error::Missing(_)) => return Err(missing()),
@@ -93,8 +89,8 @@ pub fn queue_address(arn: &str) -> Option<QueueAddress> {
     let ["arn", "aws", "sqs", region, account, name] = arn.split(':').collect::<Vec<_>>()[..] else {
         return None;
     };
-    Some(QueueAddress { region: region.into(), account: account.parse().ok()?, name: name.into() })
-        .filter(|_| is_queue_name(name))
+    let account = account.parse().ok()?;
+    is_queue_name(name).then(|| QueueAddress { region: region.into(), account, name: name.into() })
 }
 
 pub fn protocol_of(subscription: &Subscription) -> &'static str {
