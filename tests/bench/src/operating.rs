@@ -11,12 +11,19 @@ use crate::load::{Load, Spec};
 use crate::server::Server;
 
 /// What each of the console's pages asks for when it loads, after its session. `{}` is the deepest queue.
-const PAGES: [(&str, &[&str]); 5] = [
+const PAGES: [(&str, &[&str]); 12] = [
     ("List", &[LIST]),
     ("Search", &["/queues?limit=25&sparklines=true&search=x9"]),
     ("Queue", &[QUEUE, CHARTS]),
     ("Browse", &[QUEUE, "/queues/{}/messages"]),
     ("Usage", &["/standing", "/_/api/usage?account=dev"]),
+    ("Dead letters", &[QUEUE, "/queues/{}/messages", "/queues/{}/redrives"]),
+    ("Topics", &["/topics?limit=25&sparklines=true"]),
+    ("Streams", &["/streams?limit=25&sparklines=true"]),
+    ("Keys", &["/keys", "/trusts"]),
+    ("Accounts", &["/_/api/accounts", "/_/api/accounts/dev"]),
+    ("Health", &["/_/api/health"]),
+    ("Audit", &["/_/api/audit?limit=50"]),
 ];
 const LIST: &str = "/queues?limit=25&sparklines=true";
 const QUEUE: &str = "/queues/{}";
