@@ -1,6 +1,6 @@
 # From the repository's root: docker build --file deploy/Dockerfile --tag postern:0.1.0 .
 
-FROM rust:1.95-bookworm AS build
+FROM rust:1.100-bookworm AS build
 WORKDIR /src
 COPY . .
 RUN --mount=type=cache,target=/usr/local/cargo/registry \

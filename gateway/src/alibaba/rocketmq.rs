@@ -101,7 +101,7 @@ fn read_entry(call: &Call, body: &str, tag: &str, properties: &str) -> Result<Ne
     if !(1..=largest).contains(&body.len()) {
         return Err(invalid(format!("The MessageBody of this kind of message has 1 to {largest} bytes.")));
     }
-    let kept = Some((PROPERTIES.into(), properties.into())).filter(|_| !properties.is_empty());
+    let kept = (!properties.is_empty()).then(|| (PROPERTIES.into(), properties.into()));
     Ok(NewEntry {
         content: Content {
             body: body.into(),

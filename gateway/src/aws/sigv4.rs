@@ -174,12 +174,9 @@ impl<'a> Signature<'a> {
             keys.0.read().iter().find(|(scope, _)| scope == self.scope).map(|(_, key)| key.clone())
         });
         let key = cached.clone().unwrap_or_else(|| {
-            let bytes = aws_sigv4::sign::v4::generate_signing_key(
-                secret,
-                self.signed_at.into(),
-                self.region,
-                self.service,
-            );
+            let signed_at = self.signed_at.try_into().expect("the system clock spans 1970 to 9999");
+            let bytes =
+                aws_sigv4::sign::v4::generate_signing_key(secret, signed_at, self.region, self.service);
             Hmac::new_from_slice(bytes.as_ref()).expect("HMAC takes any key")
         });
         let mut given = [0; 32];

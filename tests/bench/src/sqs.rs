@@ -40,7 +40,8 @@ impl Template {
             headers += &format!("x-amz-target:AmazonSQS.{action}\n");
             names += ";x-amz-target";
         }
-        let key = aws_sigv4::sign::v4::generate_signing_key(secret, now.into(), region, service);
+        let signed_at = now.try_into().expect("it was read from the system clock");
+        let key = aws_sigv4::sign::v4::generate_signing_key(secret, signed_at, region, service);
         let key = Hmac::new_from_slice(key.as_ref()).expect("HMAC takes any key");
         Self {
             action: action.into(),

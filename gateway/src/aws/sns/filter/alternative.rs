@@ -144,12 +144,10 @@ fn range(terms: &[Value]) -> Option<Alternative> {
     let term = |pair: &'_ [Value]| {
         let number = pair.get(1)?.as_f64().filter(|number| number.abs() <= LARGEST_NUMBER)?;
         let operator = pair[0].as_str()?;
-        Some((
-            operator.trim_end_matches('=').to_owned(),
-            if operator.ends_with('=') { Included(number) } else { Excluded(number) },
-            number,
-        ))
-        .filter(|_| ["=", "<", "<=", ">", ">="].contains(&operator))
+        let bound = if operator.ends_with('=') { Included(number) } else { Excluded(number) };
+        ["=", "<", "<=", ">", ">="]
+            .contains(&operator)
+            .then(|| (operator.trim_end_matches('=').to_owned(), bound, number))
     };
     let terms: Vec<_> = terms.chunks(2).map(term).collect::<Option<_>>()?;
     match &terms.iter().map(|(side, bound, number)| (side.as_str(), *bound, *number)).collect::<Vec<_>>()[..]
