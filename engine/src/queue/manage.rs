@@ -227,13 +227,15 @@ impl Cell {
         {
             return Ok(Vec::new());
         }
-        // Names are chosen first, so that a search reads only the index.
+        // Names are chosen first, so that a search reads only the index. A bound that is not needed would
+        // still be checked for every name, so an empty one is left out.
         let statement = concat!(
             "select ",
             queue_columns!(),
             " from queue where account_id = $1 and account_epoch = $2 and kind = $9 and name = any (array(
                   select name from queue
-                  where account_id = $1 and account_epoch = $2 and kind = $9 and name >= $3 and name < $3 || chr(1114111) and name > $4
+                  where account_id = $1 and account_epoch = $2 and kind = $9
+                    and ($3 = '' or name >= $3 and name < $3 || chr(1114111)) and ($4 = '' or name > $4)
                     and ($5 = '' or name ~ $5) and ($10 = '' or strpos(lower_name, $10) > 0)
                     and ($6::text is null or settings -> 'dead_letter' ->> 'queue' = $6)
                     and (cardinality($7::text[]) = 0 or name ^@ any ($7))
