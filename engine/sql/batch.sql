@@ -1,14 +1,29 @@
 create type queue_ref as (id bigint, version bigint);
 
+-- What `messages` lack: their own payloads that are large, and those of the entries that they point to. As a row of
+-- a result, one is read straight from its table; inside an array it would be copied a dozen times.
+-- Uses message_leased.
+create function separate_payloads(messages leased[]) returns table (slot integer, payload bytea)
+language sql stable as $$
+    select l.slot, stored.payload
+    from unnest(messages) l
+    cross join lateral (
+        (select payload from message where l.payload is null and store_id = l.store_id and id = l.id and lease > 0 limit 1)
+        union all
+        (select * from entry_payload(l.payload) limit 1)
+    ) stored
+$$;
+
 -- One commit for many callers. Locks that block come first, each kind in key order (logs,
 -- positions, groups, deduplication keys, messages, paces) and claims come last, so gateways cannot deadlock.
 --
 -- An array with nothing in it is null. If a queue has changed or gone, nothing is done and `stale` lists
--- the references at fault.
+-- the references at fault. The first row is the result, and each one after it is a slot's separate payload.
 create function batch_run(
     queues queue_ref[],
     groups group_ref[],
     sends send[],
+    payloads bytea[],
     any_keyed boolean,
     settles settle[],
     plain_claims claim[],
@@ -22,17 +37,21 @@ create function batch_run(
     any_scheduled boolean,
     any_decided boolean,
     feeds feed[],
-    inline_bytes integer,
-    out stale queue_ref[],
-    out written_at bigint,
-    out claimed_at bigint,
-    out holders key_holder[],
-    out verdicts integer[],
-    out messages leased[],
-    out wakes wake[],
-    out holds hold[],
-    out fed fed[],
-    out entries bytea[]
+    small_bytes integer,
+    -- Null where no separate payload is wanted.
+    separate_bytes integer
+) returns table (
+    stale queue_ref[],
+    written_at bigint,
+    claimed_at bigint,
+    holders key_holder[],
+    verdicts integer[],
+    messages leased[],
+    wakes wake[],
+    holds hold[],
+    fed fed[],
+    separate_slot integer,
+    separate_payload bytea
 ) language plpgsql as $$
 declare
     durability text := make_durable();
@@ -50,6 +69,7 @@ begin
     from unnest(queues) r
     where r.version is distinct from (select version from queue where id = r.id);
     if stale is not null then
+        return next;
         return;
     end if;
 
@@ -73,7 +93,7 @@ begin
         holders := send_deduplicate(sends, written_at);
     end if;
     if cardinality(sends) > 0 then
-        perform send_insert(sends, written_at);
+        perform send_insert(sends, payloads, written_at);
     end if;
     if pointers is not null then
         perform feed_insert(pointers, written_at);
@@ -108,10 +128,7 @@ begin
         served := served || turn.served;
     end loop;
     if picks is not null then
-        messages := claim_lease(picks, hide_for, backoffs, inline_bytes, claimed_at);
-        if feeds is not null then
-            entries := feed_payloads(messages, inline_bytes);
-        end if;
+        messages := claim_lease(picks, hide_for, backoffs, small_bytes, claimed_at);
         if attempts is not null then
             perform claim_record_attempts(attempts, messages, claimed_at);
         end if;
@@ -121,5 +138,13 @@ begin
     end if;
     if -1 = any (verdicts) then
         perform wait_for_standby();
+    end if;
+    return next;
+
+    if separate_bytes is not null and messages is not null then
+        return query
+        select null::queue_ref[], null::bigint, null::bigint, null::key_holder[], null::integer[], null::leased[],
+               null::wake[], null::hold[], null::fed[], slot, payload
+        from separate_payloads(messages) where octet_length(payload) <= separate_bytes;
     end if;
 end $$;

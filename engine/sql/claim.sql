@@ -22,6 +22,7 @@ create type attempt as (store_id bigint, key uuid, first_slot integer, last_slot
 create type leased as (
     slot integer,
     ready_at bigint,
+    store_id bigint,
     id uuid,
     band smallint,
     group_key bigint,
@@ -38,13 +39,8 @@ create type leased as (
 );
 
 create function as_leased(m message) returns leased language sql immutable as $$
-    select row(0, m.visible_at, m.id, m.band, m.group_key, m.sequence, m.lease, m.receive_count, m.sent_at,
-               m.first_received_at, m.visible_at, m.retained_from, m.expires_at, m.origin, m.payload)::leased
-$$;
-
--- A large payload is left for its receiver to fetch, outside the shared lane.
-create function small_payload(payload bytea, most integer) returns bytea language sql immutable as $$
-    select case when octet_length(payload) <= most then payload end
+    select row(0, m.visible_at, m.store_id, m.id, m.band, m.group_key, m.sequence, m.lease, m.receive_count,
+               m.sent_at, m.first_received_at, m.visible_at, m.retained_from, m.expires_at, m.origin, m.payload)::leased
 $$;
 
 -- Uses message_visible.
@@ -129,7 +125,8 @@ begin
     end loop;
 end $$;
 
-create function claim_lease(picks pick[], hide_for bigint[], backoffs backoff[], inline_bytes integer, now bigint)
+-- A large payload is left out, so that it does not hold up the shared lane.
+create function claim_lease(picks pick[], hide_for bigint[], backoffs backoff[], small_bytes integer, now bigint)
 returns leased[]
 language plpgsql as $$
 declare
@@ -144,9 +141,9 @@ begin
             first_received_at = coalesce(first_received_at, now)
         from unnest(picks) p
         where m.ctid = p.tid
-        returning row(p.slot, p.ready_at, id, band, group_key, sequence, lease, receive_count, sent_at,
+        returning row(p.slot, p.ready_at, store_id, id, band, group_key, sequence, lease, receive_count, sent_at,
                       first_received_at, visible_at, retained_from, expires_at, origin,
-                      small_payload(payload, inline_bytes))::leased as message
+                      case when octet_length(payload) <= small_bytes then payload end)::leased as message
     )
     select array_agg(message) into messages from taken;
     return messages;
@@ -204,8 +201,8 @@ begin
         with renewed as (
             update message set visible_at = now + hide_for
             where ctid = any (tids)
-            returning row(array_position(first.message_ids, id), now, id, band, group_key, sequence, lease,
-                          receive_count, sent_at, first_received_at, visible_at, retained_from, expires_at,
+            returning row(array_position(first.message_ids, id), now, store_id, id, band, group_key, sequence,
+                          lease, receive_count, sent_at, first_received_at, visible_at, retained_from, expires_at,
                           origin, payload)::leased as message
         )
         select array_agg(message) into messages from renewed;

@@ -116,10 +116,3 @@ begin
            base + ordinality, published_at, at, 0, payload
     from unnest(pointers) with ordinality;
 end $$;
-
--- For each message its entry's payload, if it is a pointer and that is small.
-create function feed_payloads(messages leased[], inline_bytes integer) returns bytea[] language plpgsql as $$
-begin
-    return array(
-        select (select small_payload(entry, inline_bytes) from entry_payload(m.payload) entry) from unnest(messages) m);
-end $$;

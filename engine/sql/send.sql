@@ -1,3 +1,4 @@
+-- Its payload comes in an array of its own, since a row is copied whole at every step.
 create type send as (
     store_id bigint,
     id uuid,
@@ -8,8 +9,7 @@ create type send as (
     retention_delay bigint,
     time_to_live bigint,
     lease integer,
-    deduplication_key uuid,
-    payload bytea
+    deduplication_key uuid
 );
 
 -- The message that holds a deduplication key: the one just sent, or an earlier one.
@@ -41,7 +41,7 @@ begin
     return holders;
 end $$;
 
-create function send_insert(sends send[], now bigint) returns void language plpgsql as $$
+create function send_insert(sends send[], payloads bytea[], now bigint) returns void language plpgsql as $$
 declare
     -- Visible times are a nanosecond apart, which keeps the order of sending without another index column.
     base bigint := now - cardinality(sends);
@@ -49,7 +49,7 @@ begin
     insert into message (id, store_id, band, group_key, visible_at, sent_at, retained_from, expires_at, lease,
                          payload, sequence)
     select id, store_id, band, group_key, base + ordinality + delay, now, now + retention_delay,
-           now + time_to_live, lease, payload,
+           now + time_to_live, lease, payloads[ordinality],
            case when ordered then
                (select sequence from deduplication d where d.store_id = s.store_id and key = s.deduplication_key)
            end

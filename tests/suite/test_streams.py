@@ -46,6 +46,21 @@ def test_a_message_is_stored_once_and_reaches_every_group_whole(dev, account):
     assert late.consume() == [] and not any(word in stored for word in (b"secret", b"paid", b"order-7"))
 
 
+def test_large_and_small_entries_mix_whole(account):
+    """A reader takes the main lane or a bulk one, by the size of what it last read."""
+    stream = Stream(account)
+    group, sizes = stream.group(), [1, 8000, 8200, 33_000, 100_000, 131_000, 132_000, 2**20]
+    sent = [str(n % 10) * size for n, size in enumerate(sizes * 2)]
+    for most in (1, 16):
+        for body in sent:
+            stream.publish(body)
+        taken = []
+        while messages := group.consume(most):
+            group.acknowledge(messages)
+            taken += bodies(messages)
+        assert sorted(taken) == sorted(sent)
+
+
 def test_members_share_the_work(account):
     stream = Stream(account)
     group, sent = stream.group(), [str(n) for n in range(300)]

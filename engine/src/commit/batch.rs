@@ -1,6 +1,6 @@
 //! Lays a batch's operations out as the arguments of `sql/batch.sql`, and runs it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use postgres_types::FromSqlOwned;
@@ -13,14 +13,14 @@ use super::{Claim, ClaimReply, Operation, Write};
 use crate::database::Session;
 use crate::database::schema::sql;
 use crate::queue::{Honour, Queue, Scan};
-use crate::{Cell, Result, Time};
+use crate::{Cell, Error, Result, Time};
 
 /// Larger payloads are left for their receivers to fetch, so that they do not hold up small ones.
-pub(super) const INLINE_BYTES: usize = 8 << 10;
-/// A batch in a bulk lane returns up to this much in all, and for one message. Beyond that, copying a payload through
-/// the batch's routines costs more than another call.
-const BULK_INLINE_BYTES: usize = 8 << 20;
-pub(super) const LARGEST_INLINE: usize = 128 << 10;
+pub(super) const SMALL_BYTES: usize = 8 << 10;
+/// A batch in a bulk lane returns up to this much in all, and for one message. Beyond that, another call costs
+/// little beside the payload, and leaves the lane free.
+const BULK_REPLY_BYTES: usize = 8 << 20;
+pub(super) const LARGEST_IN_A_BATCH: usize = 128 << 10;
 
 pub(super) struct Batch {
     pub writes: Vec<Write>,
@@ -38,16 +38,19 @@ pub(super) struct QueueClaim {
     pub scan: Scan,
 }
 
-pub(super) struct Reply(Row);
+pub(super) struct Reply {
+    result: Row,
+    separate_payloads: std::vec::IntoIter<Row>,
+}
 
 impl Reply {
     /// If there are any, the batch did nothing.
     pub fn stale_queues(&self) -> Vec<QueueRef> {
-        column(&self.0, 0)
+        column(&self.result, 0)
     }
 
     pub fn into_output(self) -> Output {
-        let row = &self.0;
+        let row = &self.result;
         Output {
             written_at: column(row, 1),
             claimed_at: column(row, 2),
@@ -57,7 +60,7 @@ impl Reply {
             wakes: column(row, 6),
             holds: column(row, 7),
             fed: column(row, 8),
-            entries: column(row, 9),
+            separate_payloads: self.separate_payloads.map(|row| (row.get(9), row.get(10))).collect(),
         }
     }
 }
@@ -71,8 +74,8 @@ pub(super) struct Output {
     pub wakes: Vec<Wake>,
     pub holds: Vec<Hold>,
     pub fed: Vec<Fed>,
-    /// For each message that is a pointer, its entry's payload if that is small.
-    pub entries: Vec<Option<Vec<u8>>>,
+    /// By slot.
+    pub separate_payloads: HashMap<i32, Vec<u8>>,
 }
 
 impl Batch {
@@ -117,18 +120,24 @@ impl Batch {
     }
 
     pub async fn execute(&self, session: &Session, lane: Lane) -> Result<Reply> {
-        let sends: Vec<&SendRow> =
-            self.writes.iter().flat_map(Write::parts).flat_map(|write| &write.sends).collect();
+        let sends = self.writes.iter().flat_map(Write::parts).flat_map(|write| &write.sends);
+        let (sends, payloads): (Vec<_>, Vec<_>) = sends.map(|(send, payload)| (send, payload)).unzip();
         let any_keyed = sends.iter().any(|send| send.deduplication_key.is_some());
         let (slots, logs) = (Slots::lay_out(&self.claims, self.now), Logs::lay_out(&self.writes));
-        let share = if lane == Lane::Bulk { BULK_INLINE_BYTES / slots.hide_for.len().max(1) } else { 0 };
-        let row = session
-            .one(
-                sql!("select * from routines.batch_run($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17)"),
+        let separate_bytes = match lane {
+            Lane::Bulk => {
+                Some((BULK_REPLY_BYTES / slots.hide_for.len().max(1)).clamp(SMALL_BYTES, LARGEST_IN_A_BATCH))
+            }
+            _ => (!slots.feeds.is_empty()).then_some(SMALL_BYTES),
+        };
+        let rows = session
+            .query(
+                sql!("select * from routines.batch_run($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19)"),
                 &[
                     &self.queues,
                     &unless_empty(&self.groups()),
                     &unless_empty(&sends),
+                    &unless_empty(&payloads),
                     &any_keyed,
                     &unless_empty(&self.settles()),
                     &unless_empty(&slots.plain),
@@ -142,18 +151,21 @@ impl Batch {
                     &logs.appends.iter().any(|append| append.due_at.is_some()),
                     &logs.appends.iter().any(|append| append.after_settle.is_some()),
                     &unless_empty(&slots.feeds),
-                    &(share.clamp(INLINE_BYTES, LARGEST_INLINE) as i32),
+                    &(SMALL_BYTES as i32),
+                    &separate_bytes.map(|bytes| bytes as i32),
                 ],
             )
             .await?;
-        Ok(Reply(row))
+        let mut rows = rows.into_iter();
+        let result = rows.next().ok_or_else(|| Error::OutcomeUnknown("a batch gave no result".into()))?;
+        Ok(Reply { result, separate_payloads: rows })
     }
 
     /// Every group that the writes touch, once.
     fn groups(&self) -> Vec<GroupRef> {
         let mut groups = Vec::new();
         for write in self.writes.iter().flat_map(Write::parts) {
-            let sent = write.sends.iter().map(|send| (send.group_key, send.band));
+            let sent = write.sends.iter().map(|(send, _)| (send.group_key, send.band));
             let settled = write.settles.iter().map(|settle| (settle.lease.group_key, settle.lease.band));
             for (group_key, band) in sent.chain(settled).filter_map(|(key, band)| Some((key?, band))) {
                 for queue in [&write.queue].into_iter().chain(&write.destination) {

@@ -6,7 +6,7 @@ use tokio::sync::oneshot;
 use tokio::time::Instant;
 use uuid::Uuid;
 
-use super::batch::{INLINE_BYTES, LARGEST_INLINE};
+use super::batch::{LARGEST_IN_A_BATCH, SMALL_BYTES};
 use super::rows::{ChangeRow, KeyHolder, MoveRow, Payload, SendRow, Verdict};
 use crate::queue::{Claimed, Honour, Lease, Queue};
 use crate::{Error, Feed, Result, Time};
@@ -20,7 +20,7 @@ pub(crate) struct Write {
     pub queue: Arc<Queue>,
     /// Where this write's moves go.
     pub destination: Option<Arc<Queue>>,
-    pub sends: Vec<SendRow>,
+    pub sends: Vec<(SendRow, Payload)>,
     pub settles: Vec<Settle>,
     /// To a stream's log. With a settle, only if that succeeds.
     pub append: Option<Append>,
@@ -126,12 +126,12 @@ impl Operation {
     /// What the database will have to write, return or delete of large payloads, as far as can be told.
     pub fn traffic(&self) -> usize {
         match (self, self.queue().state.message_bytes()) {
-            (_, ..=INLINE_BYTES) => self.bytes(),
+            (_, ..=SMALL_BYTES) => self.bytes(),
             (Self::Write(write), each) => {
                 let is_delete = |settle: &&Settle| settle.change.is_none() && settle.destination.is_none();
                 self.bytes() + each * write.settles.iter().filter(is_delete).count()
             }
-            (Self::Claim(claim), each @ ..=LARGEST_INLINE) => each * claim.wanted,
+            (Self::Claim(claim), each @ ..=LARGEST_IN_A_BATCH) => each * claim.wanted,
             (Self::Claim(_), _) => 0,
         }
     }
@@ -143,7 +143,7 @@ impl Operation {
         write
             .parts()
             .flat_map(|part| &part.sends)
-            .map(|send| &send.payload)
+            .map(|(_, payload)| payload)
             .chain(changed)
             .chain(write.append.iter().map(|append| &append.payload))
             .map(|payload| payload.0.len())

@@ -25,10 +25,8 @@ impl Batch {
         let mut news =
             News { cell, claimed_at: output.claimed_at, drained: HashSet::new(), appended: HashMap::new() };
 
-        for (message, entry) in
-            output.messages.iter_mut().zip(output.entries).filter(|(message, _)| message.is_pointer())
-        {
-            message.payload = entry;
+        for message in output.messages.iter_mut().filter(|message| message.lacks_content()) {
+            message.payload = output.separate_payloads.remove(&message.slot);
         }
         output.messages.sort_unstable_by_key(|message| message.slot);
         let mut messages = output.messages.into_iter().peekable();
@@ -138,15 +136,18 @@ impl News<'_> {
         let after = |nanos: i64| at + Duration::from_nanos(nanos as u64);
 
         let holders: Vec<_> =
-            sends.iter().map(|send| holders.get(&send.deduplication_key?).copied()).collect();
+            sends.iter().map(|(send, _)| holders.get(&send.deduplication_key?).copied()).collect();
         let stored = sends
             .iter()
             .zip(&holders)
-            .filter(|(send, holder)| holder.is_none_or(|h| h.message_id == send.id));
+            .filter(|((send, _), holder)| holder.is_none_or(|h| h.message_id == send.id));
         if !sends.is_empty() {
-            let bytes = stored.clone().map(|(send, _)| send.payload.0.len() as i64).sum();
+            let bytes = stored.clone().map(|((_, payload), _)| payload.0.len() as i64).sum();
             queue.state.record(stored.clone().count() as i64, bytes, 0);
-            self.announce_messages(queue.store_id, stored.map(|(send, _)| (send.band, after(send.delay))));
+            self.announce_messages(
+                queue.store_id,
+                stored.map(|((send, _), _)| (send.band, after(send.delay))),
+            );
         }
 
         if let Some(append) = append.filter(|_| verdicts.iter().all(|verdict| verdict.into_result().is_ok()))

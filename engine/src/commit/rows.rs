@@ -60,7 +60,6 @@ pub(crate) struct SendRow {
     pub time_to_live: Option<i64>,
     pub lease: i32,
     pub deduplication_key: Option<Uuid>,
-    pub payload: Payload,
 }
 
 #[derive(Clone, Copy, Debug, FromSql)]
@@ -172,6 +171,8 @@ pub(crate) struct AttemptRow {
 pub(crate) struct Leased {
     pub slot: i32,
     pub ready_at: Time,
+    #[postgres(name = "store_id")]
+    _store_id: i64,
     pub id: Uuid,
     pub band: Band,
     pub group_key: Option<i64>,
@@ -242,8 +243,8 @@ impl Leased {
     /// What a pointer into a stream's log takes to store.
     pub const POINTER_BYTES: usize = 17;
 
-    /// As `is_pointer` in `sql/feed.sql`.
-    pub fn is_pointer(&self) -> bool {
-        self.payload.as_ref().is_some_and(|payload| payload.len() == Self::POINTER_BYTES && payload[0] == 2)
+    /// Its payload was left out, or is a pointer, as `is_pointer` in `sql/feed.sql` has it.
+    pub fn lacks_content(&self) -> bool {
+        self.payload.as_ref().is_none_or(|payload| payload.len() == Self::POINTER_BYTES && payload[0] == 2)
     }
 }

@@ -40,10 +40,8 @@ pub struct Sent {
 impl Cell {
     /// Stores all of the messages or none. With no messages, it only checks the queue's version.
     pub async fn send(&self, queue: &Arc<Queue>, messages: &[NewMessage]) -> Result<Vec<Sent>> {
-        let sends =
-            messages.iter().map(|message| self.send_row(queue, message)).collect::<Result<Vec<_>>>()?;
-        self.require_bands(queue, sends.iter().map(|send| send.band)).await?;
-        let lease = |send: &SendRow| Lease {
+        let sends = self.prepare_sends(queue, messages).await?;
+        let lease = |(send, _): &(SendRow, _)| Lease {
             id: send.id,
             version: send.lease,
             band: send.band,
@@ -59,6 +57,17 @@ impl Cell {
             receipt: (lease.version > 0).then(|| lease.to_receipt(self.signer(queue))),
         });
         Ok(sent.collect())
+    }
+
+    pub(crate) async fn prepare_sends(
+        &self,
+        queue: &Arc<Queue>,
+        messages: &[NewMessage],
+    ) -> Result<Vec<(SendRow, Payload)>> {
+        let prepare = |message| Ok((self.send_row(queue, message)?, self.payload(queue, &message.content)));
+        let sends = messages.iter().map(prepare).collect::<Result<Vec<_>>>()?;
+        self.require_bands(queue, sends.iter().map(|(send, _)| send.band)).await?;
+        Ok(sends)
     }
 
     pub(crate) fn send_row(&self, queue: &Queue, message: &NewMessage) -> Result<SendRow> {
@@ -92,7 +101,6 @@ impl Cell {
             time_to_live: message.time_to_live.map(|life| nanos(life.min(LONGEST_LIFE))),
             lease: message.with_receipt.into(),
             deduplication_key,
-            payload: self.payload(queue, content),
         })
     }
 
@@ -107,7 +115,7 @@ impl Cell {
     /// The write goes ahead even if this future is dropped. Receivers that wait for what it sends join its batch.
     pub(crate) async fn submit(&self, write: Write) -> Result<Written> {
         self.database()?;
-        let at_once = |part: &Write| part.sends.iter().filter(|send| send.delay == 0).count();
+        let at_once = |part: &Write| part.sends.iter().filter(|(send, _)| send.delay == 0).count();
         let wakes: Vec<_> = write
             .parts()
             .filter(|part| at_once(part) > 0)

@@ -70,9 +70,7 @@ impl Cell {
         let mut also = Vec::with_capacity(deliveries.len());
         for Delivery { queue, messages } in &deliveries {
             assert!(std::ptr::eq(Arc::as_ptr(&queue.cell()), self), "a delivery is to another cell");
-            let sends =
-                messages.iter().map(|message| self.send_row(queue, message)).collect::<Result<Vec<_>>>()?;
-            self.require_bands(queue, sends.iter().map(|send| send.band)).await?;
+            let sends = self.prepare_sends(queue, messages).await?;
             also.push(Write { sends, ..Write::on(queue) });
         }
         drop(deliveries);
