@@ -9,6 +9,7 @@ from prometheus_client.openmetrics.parser import text_string_to_metric_families
 
 from harness.clients import Queue
 from harness.protocols import azure, mns_queue, mns_refused
+from harness.streams import Stream
 from harness.support import TESTS, error_code, eventually, refused, run
 
 MONITORING = TESTS.parent / "deploy/monitoring"
@@ -51,6 +52,21 @@ def test_an_account_sees_only_its_own_and_a_stranger_nothing(service):
     eventually(lambda: total(scrape(service.second), "queue_messages", account=other.id, state="ready") == 5)
     with service.first.http() as client:
         assert client.get("/_/metrics").status_code == 401
+
+
+def test_a_group_shows_its_lag(service):
+    account = service.first.new_account()
+    stream = Stream(account)
+    group = stream.group()
+    for body in "abc":
+        stream.publish(body)
+    group.consume(1)
+
+    def messages(state):
+        return total(scrape(service.first), "queue_messages", account=account.id, kind="group", state=state)
+
+    eventually(lambda: (messages("ready"), messages("in_flight")) == (2, 1))
+    assert total(scrape(service.first), "requests_total", protocol="rocketmq") >= 4
 
 
 def test_callers_cannot_add_series(service):

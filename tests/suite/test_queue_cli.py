@@ -168,7 +168,7 @@ def test_a_bad_line_is_named_before_anything_is_sent(cli, account, scratch, line
     assert queue.counts() == (0, 0, 0)
 
 
-def test_at_a_terminal_long_work_shows_progress_and_a_purge_asks(cli, account):
+def test_at_a_terminal_long_work_shows_progress_and_destructive_work_asks(cli, account):
     dead = Queue(account.sqs())
     queue = Queue(account.sqs(), RedrivePolicy=dead.as_dead_letter_queue())
     dead.fill(20)
@@ -177,11 +177,12 @@ def test_at_a_terminal_long_work_shows_progress_and_a_purge_asks(cli, account):
     def at_terminal(typed, *arguments):
         ours, theirs = pty.openpty()
         os.write(ours, typed)
-        subprocess.run([BINARY, "queue", *arguments], stdin=theirs, stdout=theirs, stderr=theirs, env=env, timeout=60)
+        subprocess.run([BINARY, *arguments], stdin=theirs, stdout=theirs, stderr=theirs, env=env, timeout=60)
         return os.read(ours, 1 << 16).decode()
 
-    assert "/20 messages" in at_terminal(b"", "redrive", dead.name, "--to", queue.name, "--rate", "10")
-    assert "nothing was changed" in at_terminal(b"no\n", "purge", queue.name)
+    assert "/20 messages" in at_terminal(b"", "queue", "redrive", dead.name, "--to", queue.name, "--rate", "10")
+    assert "nothing was changed" in at_terminal(b"no\n", "queue", "purge", queue.name)
+    assert "nothing was changed" in at_terminal(b"no\n", "account", "suspend", account.name)
     eventually(lambda: queue.counts() == (20, 0, 0))
 
 
