@@ -177,7 +177,7 @@ impl GuardedClient {
 
         let authority = uri.port_u16().map_or(host.to_owned(), |port| format!("{host}:{port}"));
         request.headers_mut().insert(header::HOST, authority.try_into().map_err(|_| FetchError::BadUrl)?);
-        let query = uri.query().map(|query| format!("?{query}")).unwrap_or_default();
+        let query = uri.query().map_or_default(|query| format!("?{query}"));
         *request.uri_mut() = format!("{}{query}", uri.path()).parse().map_err(|_| FetchError::BadUrl)?;
         let stream = TcpStream::connect(&addresses[..]).await?;
         if !secure {

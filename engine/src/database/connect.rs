@@ -127,10 +127,7 @@ impl Manager for Connector {
     }
 
     async fn recycle(&self, link: &mut Link, _: &Metrics) -> RecycleResult<Error> {
-        match self.is_fit(link) {
-            true => Ok(()),
-            false => Err(RecycleError::message("closed, or on a former primary")),
-        }
+        self.is_fit(link).ok_or_else(|| RecycleError::message("closed, or on a former primary"))
     }
 }
 

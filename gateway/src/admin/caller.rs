@@ -127,7 +127,7 @@ impl Caller {
     pub fn limit_rate(&self) -> Result<()> {
         let admitted =
             self.tenant.as_ref().is_none_or(|tenant| ACCOUNT_RATES.check_key(&tenant.account.id).is_ok());
-        if admitted { Ok(()) } else { Err(Failure::Throttled("of 20 admin calls a second").into()) }
+        admitted.ok_or_else(|| Failure::Throttled("of 20 admin calls a second").into())
     }
 
     /// As the audit log names the caller.

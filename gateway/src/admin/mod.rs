@@ -125,7 +125,7 @@ impl Admin {
             Some(problem) => Problem::render(problem, request),
             None => Response::from_parts(
                 head,
-                Full::new(answer.collect().await.map(|all| all.to_bytes()).unwrap_or_default()),
+                Full::new(answer.collect().await.map_or_default(|all| all.to_bytes())),
             ),
         };
         if response.status() == StatusCode::UNAUTHORIZED {

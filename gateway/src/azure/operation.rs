@@ -34,13 +34,13 @@ impl<'a> Address<'a> {
 
     pub fn within(in_host: Option<&'a str>, request: &'a Request) -> Self {
         let next_segment = |path: &'a str| {
-            let path = path.strip_prefix('/').unwrap_or(path);
+            let path = path.trim_prefix('/');
             path.split_at(path.find('/').unwrap_or(path.len()))
         };
         let path = request.head.uri.path();
         let (label, path) = in_host.map_or_else(|| next_segment(path), |label| (label, path));
         let (queue, rest) = next_segment(path);
-        let account = label.strip_suffix("-secondary").unwrap_or(label);
+        let account = label.trim_suffix("-secondary");
         Self { account, is_secondary: account != label, is_path_style: in_host.is_none(), queue, rest }
     }
 

@@ -1,6 +1,5 @@
 //! Creating, listing and deleting what an account holds, and moving messages between its queues.
 
-use std::convert::Infallible;
 use std::time::Duration;
 
 use postern_engine::{Creation, CreationRules, Kind, Listing, NewQueue, Owner, Queue, Settings, Tags};
@@ -41,7 +40,7 @@ impl Call<'_> {
     pub async fn delete(&self, action: Action, target: QueueName<'_>) -> Result<(), Failure> {
         let deleted = self
             .on_queue(action, target, |queue| async move { Ok(queue.cell().delete_queue(&queue).await?) });
-        deleted.await.map_err(|Fault::<Infallible>::Common(failure)| failure)
+        deleted.await.map_err(|Fault::<!>::Common(failure)| failure)
     }
 
     /// Without a destination, the caller must be allowed every queue that messages could return to.

@@ -102,7 +102,7 @@ impl Config {
 
     /// Reads every setting before giving up on any.
     fn read(mut root: Table) -> Option<Self> {
-        let region_tables = root.require("regions").map(Node::named_tables).unwrap_or_default();
+        let region_tables = root.require("regions").map_or_default(Node::named_tables);
         let names: Vec<String> = region_tables.iter().map(|(name, _)| name.clone()).collect();
         let known_region = |name: &str| match names.iter().any(|known| known == name) {
             true => Ok(name.to_owned()),
@@ -111,10 +111,10 @@ impl Config {
         let regions: Vec<_> = region_tables.into_iter().filter_map(read_region).collect();
         let default_region = root.take("default_region").and_then(|node| node.text(known_region));
 
-        let certificates = root.take("certificates").map(Node::tables).unwrap_or_default();
+        let certificates = root.take("certificates").map_or_default(Node::tables);
         let has_certificates = !certificates.is_empty();
         let certificates = certificates.into_iter().filter_map(read_certificate).collect();
-        let listeners = root.require("listeners").map(Node::some_tables).unwrap_or_default();
+        let listeners = root.require("listeners").map_or_default(Node::some_tables);
         let listeners = listeners
             .into_iter()
             .filter_map(|table| read_listener(table, has_certificates, known_region))
@@ -158,7 +158,7 @@ impl Config {
 
 /// The region's own table may describe its first cell.
 fn read_region((region, mut table): (String, Table)) -> Option<RegionConfig> {
-    let listed = table.take("cells").map(Node::named_tables).unwrap_or_default();
+    let listed = table.take("cells").map_or_default(Node::named_tables);
     let first = read_cell(&region, FIRST_CELL, &mut table, listed.is_empty());
     let listed = listed.into_iter().filter_map(|(name, mut cell)| {
         cell.check(if first.is_some() && name == FIRST_CELL {
@@ -249,7 +249,7 @@ fn read_networks(node: Option<Node>) -> Vec<IpNet> {
         let network = text.parse().or_else(|_| text.parse::<std::net::IpAddr>().map(IpNet::from));
         network.map_err(|_| format!("{text:?} is not an address or a range such as 10.0.0.0/8"))
     };
-    node.map(Node::list).unwrap_or_default().into_iter().filter_map(|item| item.text(parse)).collect()
+    node.map_or_default(Node::list).into_iter().filter_map(|item| item.text(parse)).collect()
 }
 
 fn read_quotas(mut table: Table) -> Quotas {

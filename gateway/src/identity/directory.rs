@@ -43,7 +43,7 @@ pub struct Tenant {
 
 impl Tenant {
     pub fn require_active(&self) -> Result<(), Failure> {
-        if self.account.state == AccountState::Active { Ok(()) } else { Err(Failure::Suspended) }
+        (self.account.state == AccountState::Active).ok_or(Failure::Suspended)
     }
 }
 
@@ -91,7 +91,7 @@ impl Index {
             account,
             keys: keys.into_iter().map(key).map(Arc::new).collect(),
             trusts: trusts.into_iter().map(Arc::new).collect(),
-            metrics: old.as_ref().map(|old| old.metrics.clone()).unwrap_or_default(),
+            metrics: old.as_ref().map_or_default(|old| old.metrics.clone()),
             body_budget: old.map_or_else(|| Budget::new(BODY_BUDGET), |old| old.body_budget.clone()),
             replaced: CancellationToken::new(),
         });

@@ -1,6 +1,5 @@
 //! One connection, from the TLS handshake to its close.
 
-use std::convert::Infallible;
 use std::net::SocketAddr;
 use std::pin::pin;
 use std::sync::Arc;
@@ -71,7 +70,7 @@ impl Listener {
                     .tenant
                     .get()
                     .map_or(&this.gateway.unsigned_body_budget, |tenant| &tenant.body_budget);
-                Ok::<_, Infallible>(hold_reply(response, &[account, &this.gateway.body_budget], &busy))
+                Ok::<_, !>(hold_reply(response, &[account, &this.gateway.body_budget], &busy))
             })
         });
         let mut builder = Builder::new(TokioExecutor::new());

@@ -16,7 +16,7 @@ use crate::identity::QueueName;
 use crate::topics::without_password;
 
 pub fn is_topic_name(name: &str) -> bool {
-    let stem = name.strip_suffix(ORDERED_SUFFIX).unwrap_or(name);
+    let stem = name.trim_suffix(ORDERED_SUFFIX);
     name.len() <= 256
         && !stem.is_empty()
         && stem.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte))

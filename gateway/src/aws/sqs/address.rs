@@ -12,7 +12,7 @@ pub const ORDERED_SUFFIX: &str = ".fifo";
 pub const NAME_PATTERN: &str = r"^([A-Za-z0-9_-]{1,80}|[A-Za-z0-9_-]{1,75}\.fifo)$";
 
 pub fn is_queue_name(name: &str) -> bool {
-    name.len() <= 80 && is_plain_name(name.strip_suffix(ORDERED_SUFFIX).unwrap_or(name))
+    name.len() <= 80 && is_plain_name(name.trim_suffix(ORDERED_SUFFIX))
 }
 
 /// With no account, the caller's own.
