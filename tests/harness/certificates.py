@@ -31,10 +31,11 @@ class Authority:
     def issue(self, stem, *names):
         """Writes `stem`.pem and `stem`.key."""
         key = ec.generate_private_key(ec.SECP256R1())
+        # PostgreSQL 14's own clients find an IP address only here.
+        subject = x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, names[0])])
         names = [
             x509.IPAddress(ipaddress.ip_address(name)) if name[0].isdigit() else x509.DNSName(name) for name in names
         ]
-        subject = x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, stem.name)])
         stem.with_suffix(".key").write_bytes(
             key.private_bytes(
                 serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()

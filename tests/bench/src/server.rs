@@ -106,10 +106,11 @@ impl Server {
         Ok(client)
     }
 
-    /// A server that has run for a while reuses its WAL files; a new one stalls to create each.
+    /// A server that has run for a while reuses its WAL files; a new one stalls to create each. This makes
+    /// as many as `max_wal_size` holds.
     pub async fn warm_up(&self, scale: f64) -> Result<()> {
         let database = self.database().await?;
-        for _ in 0..(128.0 * scale.min(1.0)) as u32 {
+        for _ in 0..(256.0 * scale.min(1.0)) as u32 {
             database.batch_execute("select pg_logical_emit_message(false, '', ''), pg_switch_wal()").await?;
         }
         Ok(())
