@@ -1,10 +1,12 @@
 """Streams through RocketMQ's Python SDK."""
 
 import hashlib
+import json
 import signal
 import threading
 import time
 from collections import defaultdict
+from contextlib import closing
 from datetime import UTC, datetime, timedelta
 
 import psycopg
@@ -394,6 +396,22 @@ def test_a_slow_commit_is_not_skipped_and_a_long_transaction_stalls_no_reader(se
         unrelated.rollback()
     query(url, "drop function hold cascade")
     assert slow.result() and quick.result() and sorted(got) == ["quick", "s" * 5000]
+
+
+def test_an_entry_left_over_for_an_older_one_is_announced(service):
+    """Or a read that ran meanwhile would move its cursor past the entry, which would then wait for a probe."""
+    url, stream = service.databases[REGIONS[0]].url(), Stream(service.first.new_account())
+    group = stream.group()
+    [stream.publish(body) for body in "ab"]
+    assert bodies(group.consume(1)) == ["a"]
+    _, last = [stream.publish(body) for body in "cd"]
+    with psycopg.connect(url, autocommit=True) as listener, closing(listener.notifies(timeout=10)) as heard:
+        listener.execute("listen postern")
+        assert bodies(group.consume(2)) == ["b", "c"]
+        [(store, ready_at)] = query(url, "select store_id, visible_at from message where id = %s", last.message_id)
+        items = (item for each in heard for item in json.loads(each.payload)[1])
+        visible = (item["Visible"] for item in items if "Visible" in item)
+        assert any(told == store and at <= ready_at for told, _, at, _ in visible)
 
 
 def test_every_group_sees_every_acknowledged_message_in_order_through_kills(service):

@@ -115,7 +115,8 @@ impl News<'_> {
         self.announce_messages(queue.store_id, leases.iter().copied());
         if let Some((Fed { pointers, .. }, at)) = fed {
             queue.state.record((*pointers).into(), i64::from(*pointers) * Leased::POINTER_BYTES as i64, 0);
-            let left = (*pointers as usize).saturating_sub(leases.len());
+            // The claims may have taken older messages in their place, so one may be left in any case.
+            let left = (*pointers as usize).saturating_sub(leases.len()).max(usize::from(*pointers > 0));
             self.announce_messages(queue.store_id, std::iter::repeat_n((band, at), left));
         }
         for (reply, claimed) in served {
