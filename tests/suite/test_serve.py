@@ -183,10 +183,14 @@ def test_known_keys_work_while_the_control_database_is_down(service):
 
 
 def test_an_unheard_of_account_is_not_taken_for_missing_while_the_control_database_is_down(service):
-    sqs = service.first.new_account().sqs()
+    sqs, gone = service.first.new_account().sqs(), service.first.new_account()
+    service.first.cli("account", "delete", gone.name)
     url = f"{service.first.url}/000000000007/jobs"
-    with service.databases["control"].stopped(), refused("ServiceUnavailable", 503):
-        sqs.send_message(QueueUrl=url, MessageBody="later")
+    with service.databases["control"].stopped():
+        with refused("ServiceUnavailable", 503):
+            sqs.send_message(QueueUrl=url, MessageBody="later")
+        with refused("AccessDenied"):
+            sqs.send_message(QueueUrl=f"{service.first.url}/{gone.id}/jobs", MessageBody="never")
     eventually(lambda: error_code(lambda: sqs.send_message(QueueUrl=url, MessageBody="never")) == "AccessDenied")
 
 

@@ -1,5 +1,5 @@
 //! Every account and key, in memory. Requests never wait for the control database, except briefly for a
-//! key that may be new, and known keys keep working while it is down.
+//! key or account that may be new, and known keys keep working while it is down.
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
@@ -65,6 +65,8 @@ struct Index {
     by_id: HashMap<AccountId, Arc<Tenant>>,
     by_name: HashMap<String, Arc<Tenant>>,
     by_key: HashMap<String, (Arc<Tenant>, Arc<Key>)>,
+    /// So that a subscription to one holds up no publish while the control database is down.
+    deleted: HashSet<AccountId>,
 }
 
 impl Index {
@@ -79,6 +81,7 @@ impl Index {
             old.replaced.cancel();
         }
         if account.state == AccountState::Deleted {
+            self.deleted.insert(account.id);
             return;
         }
         let key = |(record, secret)| Key {
@@ -111,7 +114,7 @@ pub struct Directory {
     refreshed: watch::Sender<Option<Instant>>,
     read_at: Mutex<Option<Instant>>,
     used_keys: Mutex<Vec<String>>,
-    /// Ids that a refresh did not find, so that a subscription to a deleted account slows no publish.
+    /// Ids that a refresh did not find, so that each is waited for only once.
     absent: Mutex<HashSet<AccountId>>,
 }
 
@@ -175,7 +178,8 @@ impl Directory {
     /// heard of may be new, and taking it for missing would drop its messages.
     pub async fn active_owner(&self, account: AccountId) -> Result<Option<Arc<Tenant>>> {
         let mut tenant = self.tenant(account);
-        if tenant.is_none() && !self.absent.lock().contains(&account) {
+        let is_gone = || self.index.read().deleted.contains(&account);
+        if tenant.is_none() && !is_gone() && !self.absent.lock().contains(&account) {
             if !Box::pin(self.catch_up(WAIT_FOR_NEW_ACCOUNT)).await {
                 return Err(Error::Unavailable(format!("cannot tell whether account {account} exists")));
             }
