@@ -82,7 +82,7 @@ impl Cell {
             &[&probe, &postgres_types::Json(state), &by_group, &after, &(most as i32)];
         let row = self.database()?.one(statement, params).await?;
         let write =
-            |mark: Bookmark| BASE64_URL_SAFE_NO_PAD.encode(postcard::to_stdvec(&mark).expect("plain data"));
+            |mark: Bookmark| BASE64_URL_SAFE_NO_PAD.encode(postcard::to_vec(&mark).expect("plain data"));
         Ok(Page {
             now: row.get("now"),
             messages: self

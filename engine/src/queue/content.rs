@@ -62,7 +62,7 @@ impl Content {
     pub(crate) fn encode(&self, keyring: &Keyring, account: AccountId, encrypted: bool) -> Vec<u8> {
         let mut buffer = Vec::with_capacity(self.size() + 128);
         buffer.resize(if encrypted { HEADER_LEN } else { 1 }, PLAIN);
-        let mut buffer = postcard::to_extend(self, buffer).expect("a vector takes any length");
+        postcard::to_extend(self, &mut buffer).expect("a vector takes any length");
         buffer.extend(self.body.md5.get().into_iter().flatten());
         if encrypted {
             keyring.seal(account, &mut buffer);
